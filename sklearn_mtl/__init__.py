@@ -1,0 +1,1 @@
+"""scikit-learn estimators for text classification over thousands of rare classes."""

@@ -1,0 +1,87 @@
+"""Checks of data matrices. Kernels do not check bounds, so everything passes through here."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from ._typing import Array, Matrix, MatrixLike, Sparse
+
+_FLOATS = (np.float64, np.float32)
+
+
+def check_features(estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> Matrix:
+    """Validate an estimator's ``X`` as `check_matrix` does, and record or check its columns."""
+    checked = check_matrix(X, "X", estimator)
+    # Only the original has column names, but it need not have a shape.
+    source = X if hasattr(X, "columns") else checked
+    validate_data(estimator, source, reset=reset, skip_check_array=True)
+    return checked
+
+
+def check_matrix(X: MatrixLike, name: str, estimator: BaseEstimator | None = None) -> Matrix:
+    """Return ``X`` as a finite float ndarray, or a CSR array with sorted, unique indices.
+
+    The result may share memory with ``X``: never write to it.
+    """
+    if sp.issparse(X):
+        X = canonical_csr(X, name)
+    elif _holds_text(X):
+        raise ValueError(
+            f"{name} holds raw text, and must be a numeric matrix. Vectorise it first: "
+            "TransferPipeline does so for the target and the external corpus together, and the "
+            "stock Pipeline does with transform_input=['X_external']."
+        )
+    return check_array(X, accept_sparse="csr", dtype=_FLOATS, input_name=name, estimator=estimator)
+
+
+def canonical_csr(X: Sparse, name: str) -> Sparse:
+    """Return sparse ``X`` as a CSR array with sorted, unique indices, leaving ``X`` as it was."""
+    if X.ndim != 2:
+        raise ValueError(f"{name} must have two dimensions; got shape {X.shape}.")
+    if X.format not in ("csr", "csc", "coo", "bsr"):
+        X = X.tocsr()
+    # SciPy's conversions trust the indices too, so this comes first.
+    if problem := _index_problem(X):
+        raise ValueError(f"{name} is a malformed sparse matrix: {problem}.")
+    # A new container also drops SciPy's cached flags, which may be out of date.
+    X = sp.csr_array(X)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
+
+
+def _index_problem(X: Sparse) -> str | None:
+    """Describe what is wrong with the index arrays of a CSR, CSC, BSR or COO matrix."""
+    if X.format == "coo":
+        bounded = list(zip(X.coords, X.shape, strict=True))
+    else:
+        shape = np.floor_divide(X.shape, getattr(X, "blocksize", 1))
+        n_major, n_minor = shape[::-1] if X.format == "csc" else shape
+        indptr = X.indptr
+        if indptr.dtype.kind not in "iu" or indptr.shape != (n_major + 1,):
+            return f"indptr must hold {n_major + 1} integers"
+        if indptr[0] != 0 or indptr[-1] > len(X.indices) or (indptr[1:] < indptr[:-1]).any():
+            return "indptr must rise from 0 to at most the number of indices"
+        bounded = [(X.indices, n_minor)]
+    for indices, bound in bounded:
+        if indices.dtype.kind not in "iu" or indices.shape != X.data.shape[:1]:
+            return "it must have one integer index for each value"
+        if not _within(indices, bound):
+            return f"its indices must lie between 0 and {bound - 1}"
+    return None
+
+
+def _within(indices: Array, bound: int) -> bool:
+    return not indices.size or bool(indices.min() >= 0 and indices.max() < bound)
+
+
+def _holds_text(X: Any) -> bool:
+    """Tell whether ``X`` is a document or a flat sequence of documents."""
+    if isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1:
+        X = next(iter(X), None)
+    return isinstance(X, str | bytes)
