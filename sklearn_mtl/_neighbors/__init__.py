@@ -1,0 +1,5 @@
+"""Exact nearest neighbours under the Tanimoto similarity."""
+
+from ._estimator import TanimotoNeighbors
+
+__all__ = ["TanimotoNeighbors"]

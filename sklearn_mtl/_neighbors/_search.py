@@ -1,0 +1,178 @@
+"""The exact search: prepares the rows, shares out blocks of queries and merges their results."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse as sp
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn.utils import gen_batches, gen_even_slices
+from threadpoolctl import threadpool_limits
+
+from .._typing import Array, Matrix, Sparse
+from . import _kernels
+
+#: Queries in a block. Their running products stay in the first-level cache.
+_BLOCK_SIZE = 2048
+#: A feature is added as a dense column if one in this many of a block's queries has it.
+_DENSE_RATIO = 8
+#: References in one BLAS product.
+_TILE_SIZE = 256
+#: Below this many queries times stored values, starting workers costs more than it saves.
+_MIN_SHARED_WORK = 2**28
+
+
+class References:
+    """Validated rows among which to search, in the form that the kernels take."""
+
+    def __init__(self, X: Matrix, binary: bool) -> None:
+        self.binary = binary
+        self.columns = None
+        if sp.issparse(X) and X.shape[1] > max(X.nnz, 2**20):
+            # The index of a block has an entry for each column, so keep the used ones only.
+            self.columns = np.unique(X.indices)
+        self.X, self.norms = self._prepare(X)
+
+    def _prepare(self, X: Matrix) -> tuple[Matrix, Array]:
+        """Return the rows as they are to be multiplied, and their squared norms."""
+        if not sp.issparse(X):
+            X = np.ascontiguousarray((X != 0).astype(np.float32) if self.binary else X)
+            return X, _squared_norms(X.ravel(), np.arange(len(X) + 1) * X.shape[1])
+        data = (X.data != 0).astype(np.float32) if self.binary else X.data
+        indices, width = X.indices, X.shape[1]
+        if self.columns is not None:
+            # What the references lack goes to one more column, where it meets nothing.
+            width = len(self.columns) + 1
+            indices = np.searchsorted(self.columns, X.indices)
+            indices[np.append(self.columns, -1)[indices] != X.indices] = width - 1
+        X = sp.csr_array((data, indices, X.indptr), shape=(X.shape[0], width))
+        return X, _squared_norms(X.data, X.indptr)
+
+    def search(
+        self, queries: Matrix | None, k: int, n_jobs: int | None, verbose: int
+    ) -> tuple[Array, Array]:
+        """Return the distances and indices of each query's ``k`` nearest references.
+
+        With no queries, each reference looks for its nearest among the others.
+        """
+        X, norms = self.X, self.norms
+        sparse, n_references = sp.issparse(X), X.shape[0]
+        if queries is None:
+            Q, query_norms = X, norms
+        else:
+            Q, query_norms = self._prepare(sp.csr_array(queries) if sparse else queries)
+        # Single precision would lose the products of very large or very small values.
+        moderate = all(n.min() > 1e-30 and n.max() < 1e30 for n in (norms, query_norms))
+        dtype = np.result_type(Q.dtype, X.dtype) if moderate else np.dtype(np.float64)
+        task: Callable[..., tuple[Array, Array]]
+        arrays: tuple[object, ...]
+        if sparse:
+            task, arrays = _search_sparse, (*_csr_arrays(X, dtype), X.shape[1])
+        else:
+            task, arrays = _search_dense, (X, np.float32 if moderate else np.float64)
+
+        # The blocks decide the order of sums, so they must not depend on n_jobs. Spare workers
+        # share the references instead.
+        blocks = list(gen_even_slices(Q.shape[0], -(-Q.shape[0] // _BLOCK_SIZE)))
+        n_workers = effective_n_jobs(n_jobs) if Q.shape[0] * X.size > _MIN_SHARED_WORK else 1
+        n_parts = n_workers if len(blocks) < 4 * n_workers else 1
+        parts = list(pairwise(np.linspace(0, n_references, n_parts + 1, dtype=int).tolist()))
+        with threadpool_limits(1, "blas") if n_workers > 1 and not sparse else nullcontext():
+            found = Parallel(n_workers, prefer="threads", verbose=verbose)(
+                delayed(task)(
+                    Q[block],
+                    query_norms[block],
+                    block.start if queries is None else n_references,
+                    k,
+                    *part,
+                    norms,
+                    *arrays,
+                )
+                for block in blocks
+                for part in parts
+            )
+        merged = [_merge(found[batch], k) for batch in gen_batches(len(found), n_parts)]
+        distances, neighbors = map(np.vstack, zip(*merged, strict=True))
+        return distances, neighbors
+
+
+def _search_sparse(
+    queries: Sparse,
+    query_norms: Array,
+    first_self: int,
+    k: int,
+    start: int,
+    stop: int,
+    norms: Array,
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    n_features: int,
+) -> tuple[Array, Array]:
+    min_dense = len(query_norms) // _DENSE_RATIO + 1
+    index = _kernels.index_block(*_csr_arrays(queries, data.dtype), n_features, min_dense)
+    heaps = _vacant_heaps(len(query_norms), k)
+    _kernels.search_sparse(
+        *index, query_norms, data, indices, indptr, norms, start, stop, first_self, *heaps
+    )
+    return heaps
+
+
+def _search_dense(
+    queries: Matrix,
+    query_norms: Array,
+    first_self: int,
+    k: int,
+    start: int,
+    stop: int,
+    norms: Array,
+    references: Array,
+    dtype: type[np.floating],
+) -> tuple[Array, Array]:
+    if sp.issparse(queries):
+        queries = queries.toarray()
+    rounded = queries.astype(dtype, copy=False).T
+    # Rounding moves a product by at most (n + 2) * eps/2 * |q| |r|, and |q| |r| <= (q.q + r.r)/2.
+    slack = (queries.shape[1] + 2) * float(np.finfo(dtype).eps) / 2
+    heaps = _vacant_heaps(len(queries), k)
+    for first in range(start, stop, _TILE_SIZE):
+        tile = references[first : min(first + _TILE_SIZE, stop)].astype(dtype, copy=False)
+        _kernels.search_dense(
+            tile @ rounded,
+            slack,
+            queries,
+            query_norms,
+            references,
+            norms,
+            first,
+            first_self,
+            *heaps,
+        )
+    return heaps
+
+
+def _squared_norms(data: Array, indptr: Array) -> Array:
+    norms = _kernels.squared_norms(np.ascontiguousarray(data), indptr.astype(np.int64))
+    if norms.max() > 1e300 or (norms.max() < 1e-300 and data.any()):
+        raise ValueError("X holds values too large or too small to square. Rescale it.")
+    # An empty row has similarity 0 to every row. Any positive norm gives that without 0 / 0.
+    norms[norms == 0] = 1
+    return norms
+
+
+def _csr_arrays(X: Sparse, dtype: np.dtype) -> tuple[Array, Array, Array]:
+    indices = np.ascontiguousarray(X.indices, np.int32).view(np.uint32)
+    return np.ascontiguousarray(X.data, dtype), indices, X.indptr.astype(np.int64)
+
+
+def _vacant_heaps(n_queries: int, k: int) -> tuple[Array, Array]:
+    return np.full((n_queries, k), _kernels.VACANT), np.zeros((n_queries, k), np.intp)
+
+
+def _merge(heaps: list[tuple[Array, Array]], k: int) -> tuple[Array, Array]:
+    """Return the k best of one block's heaps as sorted distances and indices."""
+    similarities, neighbors = map(np.hstack, zip(*heaps, strict=True))
+    best = np.lexsort((neighbors, -similarities))[:, :k]
+    distances = np.maximum(1 - np.take_along_axis(similarities, best, axis=1), 0)
+    return distances, np.take_along_axis(neighbors, best, axis=1)
