@@ -2,8 +2,10 @@
 
 from ._corpus import Corpus
 from ._neighbors import TanimotoNeighbors
+from ._pipeline import TransferPipeline
 
 __all__ = [
     "Corpus",
     "TanimotoNeighbors",
+    "TransferPipeline",
 ]

@@ -1,0 +1,70 @@
+"""Joining the rows of two corpora, and parting them again, in the container that the user chose."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import scipy.sparse as sp
+
+from ._corpus import n_rows
+from ._typing import MatrixLike
+from ._validation import canonical_csr
+
+
+def stack_rows(X: MatrixLike, X_external: MatrixLike) -> tuple[MatrixLike, int]:
+    """Return the rows of ``X`` followed by the external ones, and the number of the former."""
+    if isinstance(X, Iterator):
+        X = list(X)
+    elif hasattr(X, "__array__") and not hasattr(X, "shape"):
+        X = np.asarray(X)
+    n_target = n_rows(X)
+    ours, theirs = _describe_row(X), _describe_row(X_external)
+    if ours and theirs and ours != theirs:
+        raise ValueError(
+            f"X has {ours} in each row, but the external corpus has {theirs}. The steps transform "
+            "both, so give both in the same form."
+        )
+    if sp.issparse(X) or sp.issparse(X_external):
+        parts = [
+            canonical_csr(part, name) if sp.issparse(part) else sp.csr_array(np.asarray(part))
+            for part, name in [(X, "X"), (X_external, "external.X")]
+        ]
+        both = sp.vstack(parts, format="csr")
+        # Steps were chosen for X, and may not take the other corpus's container.
+        if not sp.issparse(X):
+            return stack_rows(X, both[n_target:].toarray())
+        return (sp.csr_matrix(both) if sp.isspmatrix(X) else both), n_target
+    if hasattr(X, "iloc"):
+        return _stack_pandas(X, X_external), n_target
+    if hasattr(X_external, "iloc"):
+        X_external = X_external.to_numpy()
+    # An array of fixed-width strings would pad every document to the longest.
+    if isinstance(X, np.ndarray) and (X.ndim > 1 or X.dtype.kind != "U"):
+        dtype = object if X.dtype == object else None
+        return np.concatenate([X, np.asarray(X_external, dtype)]), n_target
+    return [*X, *X_external], n_target
+
+
+def split_rows(both: MatrixLike, n_target: int) -> tuple[MatrixLike, MatrixLike]:
+    """Undo `stack_rows`, after a transformer has been at the rows."""
+    rows: MatrixLike = both.tocsr() if sp.issparse(both) else getattr(both, "iloc", both)
+    return rows[:n_target], rows[n_target:]
+
+
+def _describe_row(X: MatrixLike) -> str | None:
+    """Say what a row is, unless it is something that only the steps understand."""
+    if len(getattr(X, "shape", ())) == 2:
+        return f"{X.shape[1]} features"
+    return "a text" if isinstance(next(iter(X), None), str | bytes) else None
+
+
+def _stack_pandas(X: MatrixLike, X_external: MatrixLike) -> MatrixLike:
+    import pandas as pd  # Optional, but X is one of its objects.
+
+    if X.ndim == 1:
+        X_external = pd.Series(X_external).rename(X.name)
+    elif not hasattr(X_external, "iloc"):
+        X_external = pd.DataFrame(X_external, columns=X.columns)
+    elif missing := list(X.columns.difference(X_external.columns)):
+        raise ValueError(f"The external corpus lacks these columns of X: {missing}.")
+    # Steps that align on the index need it to be unique.
+    return pd.concat([X, X_external], ignore_index=True)
