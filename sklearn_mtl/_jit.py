@@ -8,6 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
+from numba.extending import register_jitable
+
+#: Marks a helper that is compiled into the kernels that call it, and stays plain Python elsewhere.
+inlined = register_jitable(
+    forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
 
 
 @cache

@@ -1,0 +1,12 @@
+"""The engine that trains batches of binary linear tasks over the same rows.
+
+An estimator puts its rows in a `Design`, describes its `Tasks`, and calls `solve`.
+"""
+
+from ._batch import Tracker, solve
+from ._block import Settings, Solution
+from ._design import Design, make_design
+from ._losses import LOSSES
+from ._tasks import Tasks
+
+__all__ = ["LOSSES", "Design", "Settings", "Solution", "Tasks", "Tracker", "make_design", "solve"]

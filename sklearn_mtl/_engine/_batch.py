@@ -1,0 +1,62 @@
+"""A whole batch of tasks: cut it into blocks, run them through joblib, join the results."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+
+import numpy as np
+import scipy.sparse as sp
+from joblib import Parallel, delayed
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import ThreadpoolController
+
+from ._block import WIDE, Cancellation, Settings, Solution, solve_block
+from ._design import Design
+from ._tasks import Tasks
+
+#: Wraps the blocks' solutions, whose number it is given, to report on them as they arrive.
+Tracker = Callable[[Iterator[Solution], int], Iterable[Solution]]
+
+_thread_pools = cache(ThreadpoolController)
+
+
+def solve(
+    design: Design,
+    tasks: Tasks,
+    settings: Settings,
+    random_state: np.random.RandomState,
+    n_jobs: int | None,
+    track: Tracker,
+) -> Solution:
+    """Solve every task, and warn if some stop short of ``settings.tol``."""
+    # A block takes as long as its slowest task, so tasks of like size go together. The largest go
+    # first, so that no thread is left alone with them at the end.
+    order = np.argsort(-np.diff(tasks.positives.indptr), kind="stable")
+    blocks = np.split(order, range(WIDE, len(order), WIDE))
+    # Neither the blocks nor their seeds depend on n_jobs, so neither does the result.
+    seeds = random_state.randint(2**31 - 1, size=len(blocks))
+    cancellation = Cancellation()
+    jobs = (
+        delayed(solve_block)(design, tasks[block], settings, seed, cancellation)
+        for block, seed in zip(blocks, seeds, strict=True)
+    )
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        try:
+            parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
+            solutions = list(track(parallel(jobs), len(blocks)))
+        finally:
+            cancellation.requested = True
+
+    weights, n_iters, gaps = zip(*solutions, strict=True)
+    rank = np.argsort(order)
+    solution = Solution(sp.vstack(weights, "csr")[rank], max(n_iters), np.concatenate(gaps)[rank])
+    if n_unsolved := np.count_nonzero(solution.gaps > settings.tol):
+        remedy = "Raise max_iter" if solution.n_iter >= settings.max_iter else "Raise tol"
+        warnings.warn(
+            f"{n_unsolved} of {len(tasks)} tasks stopped with a relative duality gap above "
+            f"tol={settings.tol:g}, at worst {solution.gaps.max():.1g}, after {solution.n_iter} "
+            f"iterations. {remedy} or alpha, or scale the features.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    return solution

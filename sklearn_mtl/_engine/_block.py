@@ -1,0 +1,120 @@
+"""One block of tasks from start to finish: choose the solvers, run them, prune the result."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from .._typing import Array, Sparse
+from . import _lanes
+from ._design import Design
+from ._dual import FINEST_TOL, DualAscent
+from ._hessian import can_factorise
+from ._losses import LOSSES
+from ._newton import Newton
+from ._pruning import pruned_weights
+from ._tasks import Block, Tasks
+
+#: Tasks a block. Fewer lanes cost less where there are only a few tasks.
+WIDE, NARROW = 32, 8
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What to solve for and how closely. The fields are the estimators' parameters."""
+
+    loss: str
+    tol: float
+    max_iter: int
+    prune: float
+
+
+class Solution(NamedTuple):
+    #: CSR, tasks x weights, with the prior added.
+    weights: Sparse
+    #: The most iterations that any task took.
+    n_iter: int
+    #: Each task's relative duality gap.
+    gaps: Array
+
+
+class Cancellation:
+    """Lets a caller stop the threads that it no longer waits for. Unlike an Event, it pickles."""
+
+    requested = False
+
+    def poll(self) -> None:
+        if self.requested:
+            raise InterruptedError("The fit was cancelled.")
+
+
+def solve_block(
+    design: Design, tasks: Tasks, settings: Settings, seed: int, cancellation: Cancellation
+) -> Solution:
+    """Solve at most `WIDE` tasks by dual ascent, and those that it leaves by Newton's method."""
+    block, tol = _lay_out(design, tasks, settings), settings.tol
+    dual = DualAscent(design, block, seed)
+    patience, history = _Patience(design), []
+    while len(history) < settings.max_iter:
+        cancellation.poll()
+        dual.iterate(max(tol, FINEST_TOL))
+        history.append((dual.passes, dual.gaps.max()))
+        if dual.gaps.max() <= max(tol, FINEST_TOL) or patience.exhausted(history, tol):
+            break
+    coordinates, gaps, n_iter = dual.coordinates, dual.gaps[: len(tasks)], len(history)
+
+    if tol < FINEST_TOL:
+        gaps = np.maximum(gaps, FINEST_TOL)
+    if len(unsolved := np.flatnonzero(gaps > tol)):
+        guesses = [coordinates] if block.start is None else [coordinates, block.start]
+        newton = Newton(design, block, unsolved, guesses, cancellation.poll)
+        while n_iter < settings.max_iter and ((newton.gaps > tol) & ~newton.stuck).any():
+            newton.iterate(tol)
+            n_iter += 1
+        coordinates[:, unsolved], gaps[unsolved] = newton.coordinates.T, newton.gaps
+
+    weights = pruned_weights(design, coordinates, len(tasks), settings.prune)
+    return Solution(weights if tasks.prior is None else weights + tasks.prior, n_iter, gaps)
+
+
+def _lay_out(design: Design, tasks: Tasks, settings: Settings) -> Block:
+    width = WIDE if len(tasks) > NARROW else NARROW
+
+    def in_lanes(weights: Sparse) -> Array:
+        coordinates = _lanes.zeros(design.rows.shape[1], width)
+        coordinates[:, : len(tasks)] = design.coordinates(weights)
+        return coordinates
+
+    offsets = _lanes.zeros(0, width)
+    start = None if tasks.start is None else in_lanes(tasks.start)
+    if tasks.prior is not None:
+        prior = in_lanes(tasks.prior)
+        offsets = design.scores(prior)
+        if start is not None:
+            start -= prior * start.any(axis=0)
+    return Block(
+        loss=LOSSES[settings.loss],
+        costs=tasks.signed_costs(width),
+        offsets=offsets,
+        positive_rows=np.unique(tasks.positives.indices),
+        start=start,
+    )
+
+
+class _Patience:
+    """Decides when dual ascent should hand over, from the rate at which its gap closes."""
+
+    def __init__(self, design: Design) -> None:
+        # Roughly what Newton's method costs, in passes of dual ascent.
+        self._budget = 100 if can_factorise(*design.rows.shape, design.rows.nnz) else 1000
+
+    def exhausted(self, history: list[tuple[float, float]], tol: float) -> bool:
+        """``history`` holds the passes so far and the largest gap, after each iteration."""
+        (then, old_gap), (now, gap) = history[len(history) // 2 - 1], history[-1]
+        if now < self._budget / 10:
+            return False
+        if not gap < old_gap < math.inf:
+            return True
+        rate = math.log(old_gap / gap) / (now - then)
+        return math.log(gap / max(tol, FINEST_TOL)) / rate > self._budget

@@ -1,0 +1,13 @@
+"""Classifiers with one binary task a class, alone or borrowing from an external corpus."""
+
+from ._multi_task import MTLNeighborhoodClassifier
+from ._semi_supervised import SSLNeighborhoodClassifier
+from ._single_task import STLClassifier
+from ._transfer import TLNeighborhoodClassifier
+
+__all__ = [
+    "MTLNeighborhoodClassifier",
+    "SSLNeighborhoodClassifier",
+    "STLClassifier",
+    "TLNeighborhoodClassifier",
+]

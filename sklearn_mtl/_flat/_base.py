@@ -1,0 +1,118 @@
+"""What the flat classifiers share: their solver's parameters, and the steps of ``fit``."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.utils import check_random_state
+
+from .._engine import LOSSES
+from .._labels import encode_labels, row_weights
+from .._linear import LinearClassifier
+from .._parameters import check_choice, check_flag, check_integer, check_n_jobs, check_real
+from .._typing import MatrixLike, Seed, Sparse
+from .._validation import check_features
+from ._training import TARGET, Stages, Training
+
+
+class FlatClassifier(CallbackSupportMixin, LinearClassifier):
+    """Base class. Subclasses write ``fit`` as a call of `_fit`, and may override `_train`."""
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 0.01,
+        loss: str = "log_loss",
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        prune: float = 0.01,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
+        class_weight: dict[Any, float] | str | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.loss = loss
+        self.tol = tol
+        self.max_iter = max_iter
+        self.prune = prune
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        check_real("alpha", self.alpha)
+        check_choice("loss", self.loss, LOSSES)
+        check_real("tol", self.tol)
+        check_integer("max_iter", self.max_iter)
+        check_real("prune", self.prune, allow_zero=True)
+        check_flag("fit_intercept", self.fit_intercept)
+        check_real("intercept_scaling", self.intercept_scaling)
+        check_flag("warm_start", self.warm_start)
+        check_n_jobs(self.n_jobs)
+        check_choice("device", self.device, ("cpu",))
+        check_integer("verbose", self.verbose, low=0)
+
+    def _train(self, training: Training, **data: Any) -> Sparse:
+        """Return CSR weights with a row for each class. ``data`` is the rest of ``fit``'s input."""
+        return training.solve_target(training.one_vs_rest(self.alpha))
+
+    @with_callbacks
+    def _fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike, **data: Any) -> Self:
+        self._check_parameters()
+        context = self._init_callback_context(max_subtasks=None)
+        report = {"estimator": self, "X": X, "y": y, "metadata": {"sample_weight": sample_weight}}
+        with self._unchanged_on_failure():
+            X, labels = check_features(self, X, reset=True), encode_labels(y)
+            if labels.members.shape[1] != X.shape[0]:
+                raise ValueError(
+                    "X and y have inconsistent numbers of samples: "
+                    f"{X.shape[0]} and {labels.members.shape[1]}."
+                )
+            if labels.indicator_format is None and len(labels.classes) < 2:
+                raise ValueError(
+                    f"y has one class only, {labels.classes[0]}; it needs at least two."
+                )
+            constant = self.intercept_scaling if self.fit_intercept else 0.0
+            training = Training(
+                estimator=self,
+                X=X,
+                labels=labels,
+                row_weights=row_weights(labels, sample_weight, self.class_weight),
+                constant=constant,
+                random_state=check_random_state(self.random_state),
+                callback_context=context,
+                previous=self._previous_stages(constant),
+            )
+            context.call_on_fit_task_begin(**report)
+            weights = self._train(training, **data)
+            self._set_model(labels.classes, labels.indicator_format, weights, constant)
+            self.n_iter_, self.dual_gap_ = training.n_iter, training.worst_gap
+            self._stages = training.solved
+        context.call_on_fit_task_end(**report, reconstruction_attributes={})
+        return self
+
+    def _previous_stages(self, constant: float) -> Stages:
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return {}
+        return self._stages | {TARGET: (self.classes_.tolist(), self._get_weights(constant))}
+
+    @contextmanager
+    def _unchanged_on_failure(self) -> Iterator[None]:
+        """Keep the last model whole if a fit is refused or interrupted."""
+        before = vars(self).copy()
+        try:
+            yield
+        except BaseException:
+            self.__dict__ = before
+            raise

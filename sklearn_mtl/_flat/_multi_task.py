@@ -1,0 +1,125 @@
+"""Multi-task learning: each class is solved jointly with its neighbour tasks."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._engine import Tasks, make_design
+from .._typing import Array, Sparse
+from ._matching import Matches, Pool
+from ._neighborhood import CoupledClassifier
+from ._training import Training
+
+
+class MTLNeighborhoodClassifier(CoupledClassifier):
+    """Linear classifier that learns each class jointly with similar external classes.
+
+    With ``L`` the summed loss, the class's weights ``w`` and those of its neighbour tasks, ``v_j``,
+    together minimise::
+
+        L(w; target) + alpha / 2 * |w|^2
+        + sum_j [L(v_j; external) + alpha_external / 2 * |v_j|^2 + alpha_star / 2 * |w - v_j|^2]
+
+    ``tol`` applies to this whole sum. A warm start needs the ``v_j`` too, which the estimator keeps
+    only from fits with ``warm_start=True``.
+
+    Parameters
+    ----------
+    k : int, default=2
+        The most neighbours for each class.
+    pooling : {"npa", "ina"}, default="npa"
+        One neighbour task whose positives are the documents of all k neighbours, or one for each.
+        Its negatives are the other external documents.
+    similarity : {"tanimoto", "unit", "set"}, default="tanimoto"
+        Neighbours have the highest Tanimoto similarity between class centroids: as they are,
+        scaled to unit length, or as sets of non-zero features.
+    alpha : float, default=0.01
+        Strength of the penalty on the target's weights.
+    alpha_star : float, default=0.01
+        Strength of the pull towards each neighbour task. 0 gives `STLClassifier`'s model.
+    alpha_external : float, default=None
+        Strength of the penalty on the neighbour tasks' weights. None means ``alpha``.
+    loss, tol, max_iter, prune, fit_intercept, intercept_scaling, class_weight
+        As in `STLClassifier`.
+    warm_start, n_jobs, device, random_state, verbose
+        As in `STLClassifier`.
+
+    Attributes
+    ----------
+    neighbors_ : list of ndarray
+        For each of ``classes_``, the labels of the external classes that it borrowed from, most
+        similar first. Only classes with a similarity above 0 are neighbours.
+    neighbor_similarities_ : list of ndarray
+        Their similarities.
+    classes_, coef_, intercept_, n_iter_, dual_gap_, n_features_in_, feature_names_in_
+        As in `STLClassifier`.
+
+    References
+    ----------
+    A. Naik, "Using Multi-Task Learning for Large-Scale Document Classification", MSc thesis, George
+    Mason University, 2013, section 3.5.
+
+    Examples
+    --------
+    The target's cats never purr, but the external ones do.
+
+    >>> from sklearn_mtl import Corpus, MTLNeighborhoodClassifier
+    >>> #                  cat purr dog bark
+    >>> external = Corpus([[1, 1, 0, 0], [0, 0, 1, 1], [0, 1, 0, 0]], ["feline", "canine", "feline"])
+    >>> model = MTLNeighborhoodClassifier()
+    >>> model = model.fit([[1, 0, 0, 0], [0, 0, 1, 0]], ["cat", "dog"], external=external)
+    >>> [labels.tolist() for labels in model.neighbors_]
+    [['feline'], ['canine']]
+    >>> model.predict([[0, 1, 0, 0], [0, 0, 0, 1]]).tolist()
+    ['cat', 'dog']
+    """
+
+    def _borrow(self, training: Training, matches: Matches) -> Sparse:
+        pools = matches.pools(self.pooling)
+        # Classes with equally many neighbour tasks have the same coupling, and make one batch.
+        counts = np.array([len(own) if self.alpha_star else 0 for own in pools])
+        batches = [np.flatnonzero(counts == count) for count in np.unique(counts)]
+        weights = [
+            self._solve_jointly(training, matches, batch, [pools[t][: counts[t]] for t in batch])
+            for batch in batches
+        ]
+        return sp.vstack(weights, "csr")[np.argsort(np.concatenate(batches))]
+
+    def _solve_jointly(
+        self, training: Training, matches: Matches, classes: Array, pools: list[list[Pool]]
+    ) -> Sparse:
+        """Solve each of ``classes`` as one task over its own rows and m copies of the corpus."""
+        m = len(pools[0])
+        borrowed = [matches.positives(column) for column in zip(*pools, strict=True)]
+        tasks = Tasks(
+            positives=sp.hstack([training.positives[classes], *borrowed], "csr"),
+            negative_costs=np.r_[training.row_weights, np.ones(m * matches.X.shape[0])],
+            penalty=np.full(len(classes), self.alpha),
+        )
+        corpora = [training.X] + m * [matches.X]
+        design = make_design(corpora, training.constant, self._mixing(m), self.warm_start)
+        names = training.labels.classes[classes].tolist()
+        weights = training.solve(f"classes with {m} neighbour tasks", design, tasks, names)
+        return weights[:, : training.X.shape[1] + 1]
+
+    def _mixing(self, m: int) -> Array:
+        """Return the matrix that turns the penalties on w and m tasks into ``alpha / 2 |u|^2``."""
+        external, pull = self._alpha_external / self.alpha, self.alpha_star / self.alpha
+        if m == 1:
+            # Either of two tasks can be the hub. The hub's rows are not repeated, so it should be
+            # the external corpus, which is the larger.
+            return _star(external, 1.0, pull, 1)[::-1]
+        return _star(1.0, external, pull, m)
+
+
+def _star(hub: float, leaf: float, pull: float, n_leaves: int) -> Array:
+    """Return M such that ``(w, v_1, ...) = M u`` turns this penalty into ``|u|^2``::
+
+        hub |w|^2 + sum_j [leaf |v_j|^2 + pull |w - v_j|^2]
+
+    With ``r = pull / (pull + leaf)``, completing the squares makes it
+    ``(hub + n_leaves r leaf) |w|^2 + (pull + leaf) sum_j |v_j - r w|^2``.
+    """
+    r = pull / (pull + leaf)
+    mixing = np.eye(n_leaves + 1) / np.sqrt(pull + leaf)
+    mixing[:, 0] = np.r_[1, np.full(n_leaves, r)] / np.sqrt(hub + n_leaves * r * leaf)
+    return mixing

@@ -1,0 +1,97 @@
+"""Single-task learning: each class on its own."""
+
+from typing import Self
+
+from .._typing import MatrixLike
+from ._base import FlatClassifier
+
+
+class STLClassifier(FlatClassifier):
+    """One-vs-rest linear classifier for thousands of classes.
+
+    With ``y_i`` +1 for a class's own rows and -1 for the rest, its weights minimise::
+
+        sum_i weight_i * loss(y_i * w.x_i) + alpha / 2 * |w|^2
+
+    This is liblinear's model with ``C = 1 / alpha``, as in `~sklearn.svm.LinearSVC`.
+
+    Parameters
+    ----------
+    alpha : float, default=0.01
+        Strength of the penalty. The default suits the logistic loss on rows of unit length, such
+        as TF-IDF. For the other losses, start from 1.
+    loss : {"log_loss", "hinge", "squared_hinge", "squared_error"}, default="log_loss"
+        Of the margin m: ``log(1 + exp(-m))``, ``max(0, 1 - m)``, its square, or ``(1 - m)^2``.
+    tol : float, default=1e-3
+        The relative duality gap at which to stop. Each class's objective is then within this
+        fraction of its minimum, before pruning.
+    max_iter : int, default=1000
+        The most iterations for each class. One iteration is a few passes over the data, or one
+        Newton step.
+    prune : float, default=0.01
+        Drop the weights that add no more than this to the score of any training row. In a class
+        where no weight adds as much as 1, it is a fraction of the most that one adds. 0 keeps
+        every weight.
+    fit_intercept : bool, default=True
+        Add a constant feature. Its weight is penalised like the others.
+    intercept_scaling : float, default=1.0
+        The value of that feature. Larger values penalise the intercept less.
+    class_weight : dict or "balanced", default=None
+        Multiplies the weight of each row by that of its own class, or by the mean over its
+        classes. "balanced" gives all classes the same total weight.
+    warm_start : bool, default=False
+        Start each class from its weights in the previous fit. Classes are matched by label.
+    n_jobs : int, default=None
+        Number of threads, as in joblib. It does not change the result.
+    device : {"cpu"}, default="cpu"
+        Where to compute.
+    random_state : int or RandomState, default=None
+        Seeds the order in which rows are visited.
+    verbose : int, default=0
+        With 1, print progress about ten times; with 2, after every block of classes.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels, or the column numbers of an indicator matrix.
+    coef_ : {ndarray, CSC array} of shape (n_classes, n_features)
+        float32 weights; sparse if under half of them are kept. With two classes and one label a
+        row, there is one row of weights, for ``classes_[1]``.
+    intercept_ : ndarray of shape (n_classes,)
+        Scores are ``X @ coef_.T + intercept_``.
+    n_iter_ : int
+        The most iterations that any class took.
+    dual_gap_ : float
+        The largest relative duality gap of any class.
+    n_features_in_ : int
+        Number of features seen in `fit`.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Names of the features, if ``X`` had string column names.
+
+    Examples
+    --------
+    >>> from sklearn_mtl import STLClassifier
+    >>> X = [[1, 0, 0], [1, 1, 0], [0, 1, 0], [0, 0, 1]]
+    >>> model = STLClassifier().fit(X, ["cat", "cat", "dog", "fish"])
+    >>> model.predict([[0, 0, 2]]).tolist()
+    ['fish']
+    """
+
+    def fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None) -> Self:
+        """Train every class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The documents.
+        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
+            One label a row, or an indicator matrix for any number of labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights. A weight of 2 equals a repeated row.
+
+        Returns
+        -------
+        self : STLClassifier
+            The fitted estimator.
+        """
+        return self._fit(X, y, sample_weight)

@@ -1,0 +1,130 @@
+"""Labels of any kind as one sparse matrix, and the weights of rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.class_weight import compute_class_weight
+
+from ._typing import Array, MatrixLike, Sparse
+from ._validation import canonical_csr
+
+
+@dataclass(frozen=True)
+class IndicatorFormat:
+    """The container and dtype of a multi-label ``y``, to give predictions the same."""
+
+    dtype: np.dtype
+    #: The SciPy class, or None for an ndarray.
+    sparse_class: type | None
+
+    def apply(self, indicator: Sparse) -> Any:
+        indicator = indicator.astype(self.dtype)
+        return indicator.toarray() if self.sparse_class is None else self.sparse_class(indicator)
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    #: The sorted labels, or the column numbers of an indicator matrix.
+    classes: Array
+    #: CSR, classes x rows: 1 where the row has the label.
+    members: Sparse
+    #: None if every row has exactly one label.
+    indicator_format: IndicatorFormat | None = None
+
+
+def encode_labels(y: MatrixLike, name: str = "y") -> Labels:
+    """Encode one label a row, or a dense or sparse indicator matrix."""
+    if y is None:
+        raise ValueError(f"A classifier requires {name} to be passed, but the target y is None.")
+    if sp.issparse(y):
+        return _encode_indicator(canonical_csr(y, name), type(y), name)
+    if _holds_label_lists(y):
+        raise ValueError(
+            f"{name} holds a list of labels for each row. Turn it into an indicator matrix with "
+            "MultiLabelBinarizer(sparse_output=True)."
+        )
+    y = np.asarray(y)
+    if y.ndim == 2 and y.shape[1] > 1:
+        return _encode_indicator(sp.csr_array(check_array(y, input_name=name)), None, name)
+
+    y = column_or_1d(y, warn=True)
+    try:
+        classes, codes = np.unique(y, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(f"{name} has missing labels, or labels of mixed types.") from error
+    for label in classes.tolist():
+        if label is None or (isinstance(label, float) and not np.isfinite(label)):
+            raise ValueError(f"{name} contains NaN, infinity or None, which is not a label.")
+        if isinstance(label, float) and not label.is_integer():
+            raise ValueError(f"Unknown label type: {name} has continuous values, such as {label}.")
+    by_row = sp.csc_array((np.ones(len(y)), codes, np.arange(len(y) + 1)), (len(classes), len(y)))
+    return Labels(classes, by_row.tocsr())
+
+
+def encode_external_labels(y: MatrixLike) -> Labels:
+    """Encode as `encode_labels` does, but take a list of labels for each row too."""
+    if sp.issparse(y) or not _holds_label_lists(y):
+        return encode_labels(y, "The external y")
+    binarizer = MultiLabelBinarizer(sparse_output=True)
+    members = sp.csr_array(binarizer.fit_transform(y).T, dtype=np.float64)
+    return Labels(binarizer.classes_, members)
+
+
+def _holds_label_lists(y: MatrixLike) -> bool:
+    """Tell rows of labels from rows of an indicator matrix, which are equally long and 0 or 1."""
+    if not (isinstance(y, list | tuple) or getattr(y, "ndim", None) == 1):
+        return False
+    first = next(iter(y), None)
+    if not isinstance(first, list | tuple | set | frozenset | np.ndarray):
+        return False
+    if isinstance(first, set | frozenset) or any(len(row) != len(first) for row in y):
+        return True
+    return len(first) != 1 and any(not set(row) <= {0, 1} for row in y)
+
+
+def _encode_indicator(y: Sparse, sparse_class: type | None, name: str) -> Labels:
+    if not ((y.data == 0) | (y.data == 1)).all():
+        raise ValueError(f"{name} has several columns, so it must be an indicator of 0s and 1s.")
+    members = sp.csr_array(y.T, dtype=np.float64)
+    members.eliminate_zeros()
+    return Labels(np.arange(y.shape[1]), members, IndicatorFormat(y.dtype, sparse_class))
+
+
+def row_weights(labels: Labels, sample_weight: MatrixLike, class_weight: Any) -> Array:
+    """Multiply ``sample_weight`` by the mean weight of each row's classes, if it has any."""
+    n_rows = labels.members.shape[1]
+    weights = _check_weights(1.0 if sample_weight is None else sample_weight, "sample_weight")
+    if weights.shape not in ((), (n_rows,)):
+        raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_rows},).")
+    weights = np.full(n_rows, weights)
+
+    if class_weight is not None:
+        by_class = _class_weights(labels.classes, labels.members @ weights, class_weight)
+        n_labels = labels.members.sum(axis=0)
+        weights *= np.where(n_labels, by_class @ labels.members / np.maximum(n_labels, 1), 1)
+    if not weights.any():
+        raise ValueError("Every row has zero weight; at least one weight must be above zero.")
+    return weights
+
+
+def _class_weights(classes: Array, sizes: Array, class_weight: Any) -> Array:
+    if isinstance(class_weight, dict):
+        weights = compute_class_weight(class_weight, classes=classes, y=classes)
+        return _check_weights(weights, "class_weight")
+    if not (isinstance(class_weight, str) and class_weight == "balanced"):
+        raise ValueError(f"class_weight must be a dict, 'balanced' or None; got {class_weight!r}.")
+    present = sizes > 0
+    return np.divide(sizes.sum(), present.sum() * sizes, out=np.ones_like(sizes), where=present)
+
+
+def _check_weights(weights: MatrixLike, name: str) -> Array:
+    weights = np.asarray(weights, np.float64)
+    if not np.isfinite(weights).all():
+        raise ValueError(f"{name} contains NaN or infinity.")
+    if (weights < 0).any():
+        raise ValueError(f"{name} must not be negative; got {weights.min():g}.")
+    return weights

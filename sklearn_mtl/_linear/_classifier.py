@@ -1,0 +1,187 @@
+"""The prediction methods of a classifier whose scores are ``X @ coef_.T + intercept_``."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from joblib import Parallel, delayed
+from scipy.special import expit, log_expit, softmax
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, gen_batches
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._labels import IndicatorFormat
+from .._parameters import check_integer
+from .._typing import Array, Matrix, MatrixLike, Sparse
+from .._validation import check_features
+from . import _scoring
+
+#: A batch of scores this large is still in cache when it is reduced.
+_BATCH_MEBIBYTES = 8
+
+
+def _is_logistic(classifier: "LinearClassifier") -> bool:
+    if classifier.loss != "log_loss":
+        raise AttributeError(f"Probabilities need loss='log_loss'; got {classifier.loss!r}.")
+    return True
+
+
+class LinearClassifier(ClassifierMixin, BaseEstimator):
+    """Base class. ``fit`` calls `_set_model`."""
+
+    loss: str
+    n_jobs: int | None
+
+    def decision_function(self, X: MatrixLike) -> Array:
+        """Score every class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The documents.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples, n_classes), or (n_samples,)
+            With two classes and one label a row, the score of ``classes_[1]`` alone.
+        """
+        scores = self._per_class(X, lambda scores: scores)
+        return scores[:, 1].copy() if self._is_binary() else scores
+
+    def predict(self, X: MatrixLike) -> Any:
+        """Predict the best class or, after a multi-label fit, every class that scores above 0.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The documents.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples,), or indicator matrix of shape (n_samples, n_classes)
+            An indicator matrix has the container and dtype that ``y`` had in `fit`.
+        """
+        X = self._check_input(X)
+        if self._indicator_format is None:
+            best = self._in_batches(X, lambda scores, _: scores.argmax(axis=1))
+            return self.classes_[np.concatenate(best)]
+        chosen = self._in_batches(X, lambda scores, _: sp.csr_array(scores > 0))
+        return self._indicator_format.apply(sp.vstack(chosen, "csr"))
+
+    def predict_top_k(self, X: MatrixLike, k: int = 5) -> tuple[Array, Array]:
+        """Rank the best classes, without holding the scores of all.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The documents.
+        k : int, default=5
+            Classes to return for each document; all of them if there are fewer.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples, k)
+            Best first. Of equal scores, the one earlier in ``classes_`` comes first.
+        scores : ndarray of shape (n_samples, k)
+            Their scores, as from `decision_function`.
+        """
+        check_integer("k", k)
+        X, k = self._check_input(X), min(k, len(self.classes_))
+        ranked = self._in_batches(X, lambda scores, _: _scoring.top_k(scores, k))
+        columns, scores = map(np.concatenate, zip(*ranked, strict=True))
+        return self.classes_[columns], scores
+
+    @available_if(_is_logistic)
+    def predict_proba(self, X: MatrixLike) -> Array:
+        """Estimate the probability of every class. Only for ``loss="log_loss"``.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The documents.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            The logistic function of the scores, strictly between 0 and 1. With one label a row,
+            each row is scaled to sum to 1.
+        """
+
+        def probabilities(scores: Array) -> Array:
+            single_label = self._indicator_format is None
+            estimates = softmax(log_expit(scores), axis=1) if single_label else expit(scores)
+            limits = np.finfo(estimates.dtype)
+            return estimates.clip(limits.tiny, 1 - limits.epsneg)
+
+        return self._per_class(X, probabilities)
+
+    @available_if(_is_logistic)
+    def predict_log_proba(self, X: MatrixLike) -> Array:
+        """Return the logarithm of `predict_proba`."""
+        probabilities = self.predict_proba(X)
+        return np.log(probabilities, out=probabilities)
+
+    def _set_model(
+        self,
+        classes: Array,
+        indicator_format: IndicatorFormat | None,
+        weights: Sparse,
+        intercept_scaling: float,
+    ) -> None:
+        """Store CSR weights with a row a class, whose last column is the constant feature's."""
+        self.classes_, self._indicator_format = classes, indicator_format
+        if self._is_binary():
+            weights = (weights[[1]] - weights[[0]]) / np.float32(2)
+        # Feature by feature, so that a document reads only the weights of its own words.
+        weights = weights.tocsc()
+        self.intercept_ = float(intercept_scaling) * weights[:, -1].toarray().astype(float)
+        weights.resize(weights.shape[0], weights.shape[1] - 1)
+        is_sparse = 2 * weights.nnz < weights.shape[0] * weights.shape[1]
+        self.coef_ = weights if is_sparse else weights.toarray("F")
+
+    def _get_weights(self, intercept_scaling: float) -> Sparse:
+        """Return the weights as `_set_model` takes them."""
+        constant = self.intercept_[:, None] / (intercept_scaling or np.inf)
+        weights = sp.hstack([sp.csr_array(self.coef_), sp.csr_array(constant)], "csr", np.float32)
+        return sp.vstack([-weights, weights], "csr") if self._is_binary() else weights
+
+    def _is_binary(self) -> bool:
+        return len(self.classes_) == 2 and self._indicator_format is None
+
+    def _check_input(self, X: MatrixLike) -> Matrix:
+        check_is_fitted(self, "coef_")
+        return check_features(self, X, reset=False)
+
+    def _per_class(self, X: MatrixLike, convert: Callable[[Array], Array]) -> Array:
+        """Return the converted scores of all rows and classes, holding them once only."""
+        X = self._check_input(X)
+        out = np.empty((X.shape[0], len(self.classes_)), X.dtype)
+        self._in_batches(X, lambda scores, rows: np.copyto(out[rows], convert(scores)))
+        return out
+
+    def _in_batches(self, X: Matrix, reduce: Callable[[Array, slice], Any]) -> list[Any]:
+        """Call ``reduce(scores, rows)`` for each batch of rows, with a column for every class."""
+        # These copy nothing, unless the user has replaced the weights.
+        coef = self.coef_.tocsc() if sp.issparse(self.coef_) else np.asfortranarray(self.coef_)
+        if coef.shape != (len(self.intercept_), X.shape[1]):
+            raise ValueError(f"coef_ has shape {coef.shape}, which does not fit intercept_ and X.")
+
+        def run(batch: Matrix, rows: slice) -> Any:
+            scores = _scoring.scores(batch, coef, self.intercept_)
+            return reduce(np.hstack([-scores, scores]) if self._is_binary() else scores, rows)
+
+        memory = min(_BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
+        size = max(1, int(memory) // (X.dtype.itemsize * len(self.classes_)))
+        if X.shape[0] <= size:
+            return [run(X, slice(None))]
+        parallel = Parallel(self.n_jobs, require="sharedmem")
+        return parallel(delayed(run)(X[rows], rows) for rows in gen_batches(X.shape[0], size))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.classifier_tags.multi_label = True
+        return tags
