@@ -19,7 +19,13 @@ from sklearn_mtl import TanimotoNeighbors
 from sklearn_mtl._neighbors import _search
 from sklearn_mtl.datasets import make_transfer_corpora
 
-containers = pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+
+@pytest.fixture(params=["dense", "scan", "look_up"])
+def container(request, monkeypatch):
+    """Convert matrices so that the search takes each of its three ways."""
+    monkeypatch.setattr(_search, "_meets_little", lambda *_: request.param == "look_up")
+    monkeypatch.setattr(_search, "_MIN_DENSITY", 0)
+    return np.asarray if request.param == "dense" else sp.csr_array
 
 
 def tanimoto(A, B):
@@ -61,11 +67,11 @@ def test_small_integer_matrices_match_brute_force(data, binary):
             assert_nearest(search.kneighbors(queries), expected)
 
 
-@containers
 @pytest.mark.parametrize("n_jobs", [1, 3])
 @pytest.mark.parametrize("first_word", [0, 200])
 def test_blocks_of_documents_match_brute_force(counts, container, n_jobs, first_word, monkeypatch):
     monkeypatch.setattr(_search, "_BLOCK_SIZE", 256)
+    monkeypatch.setattr(_search, "_TILE_SIZE", 1)
     monkeypatch.setattr(_search, "_MIN_SHARED_WORK", 0)
     Q, X = (matrix[:, first_word:] for matrix in counts)
     search = TanimotoNeighbors(7, n_jobs=n_jobs).fit(container(X))
@@ -74,7 +80,6 @@ def test_blocks_of_documents_match_brute_force(counts, container, n_jobs, first_
     assert_nearest(search.kneighbors(container(Q), len(X)), tanimoto(Q, X))
 
 
-@containers
 def test_equal_real_valued_rows_tie_by_index(container):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(43, 301))
@@ -89,7 +94,6 @@ def test_dense_rows_closer_than_single_precision():
     assert_nearest(TanimotoNeighbors().fit(X).kneighbors(X[:50]), tanimoto(X[:50], X))
 
 
-@containers
 @pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_workers_do_not_change_the_result(counts, container, backend, monkeypatch):
     monkeypatch.setattr(_search, "_MIN_SHARED_WORK", 0)
@@ -107,7 +111,6 @@ def test_binary_form_is_jaccard_and_ignores_stored_zeros(counts):
     assert_allclose(distances, np.sort(expected)[:, :5])
 
 
-@containers
 @pytest.mark.parametrize(
     ("dtype", "scale"),
     [("f4", 1), ("f4", 2.0**100), ("f4", 2.0**-100), ("f8", 2.0**400), ("f8", 2.0**-400)],
@@ -136,6 +139,8 @@ def test_memory_does_not_follow_the_width(counts):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 5e6
+    assert_nearest(search.kneighbors(Q[:3]), tanimoto(*counts)[:3])
+    assert_array_equal(Q.data, widen(counts[0]).data)
     assert_array_equal(search.fit(sp.csr_array((5, 2**40))).kneighbors(Q)[0], 1)
 
 
@@ -164,6 +169,27 @@ def test_graphs(counts):
     assert not search.kneighbors_graph().diagonal().any()
 
 
+@pytest.mark.parametrize("radius", [0, 0.75, 1])
+def test_radius(counts, container, radius):
+    Q, X = counts[1][-40:], counts[1]
+    search = TanimotoNeighbors(radius=radius).fit(container(X))
+    for queries, expected in [
+        (Q, 1 - tanimoto(Q, X)),
+        (None, 1 - tanimoto(X, X) + 9 * np.eye(700)),
+    ]:
+        distances, indices = search.radius_neighbors(queries)
+        for row, found, its_distances in zip(expected, indices, distances, strict=True):
+            assert_array_equal(found, np.argsort(row, kind="stable")[: np.sum(row <= radius)])
+            assert_allclose(its_distances, row[found])
+        assert_array_equal(search.radius_neighbors_graph(queries).toarray(), expected <= radius)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_radius_zero_finds_real_valued_copies(counts, container, dtype):
+    X = container(np.sqrt(counts[0] / 7, dtype=dtype))
+    assert TanimotoNeighbors().fit(X).radius_neighbors_graph(X, 0).diagonal().all()
+
+
 def test_feeds_a_precomputed_classifier(counts):
     Q, X = counts
     y = np.arange(len(X)) % 7
@@ -176,6 +202,7 @@ def test_feeds_a_precomputed_classifier(counts):
     [
         {"n_neighbors": 0},
         {"n_neighbors": 1.5},
+        {"radius": -1},
         {"binary": "yes"},
         {"mode": "similarity"},
         {"n_jobs": 0},

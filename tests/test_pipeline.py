@@ -15,12 +15,13 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, T
 from sklearn.feature_selection import SelectFromModel, SelectKBest, chi2
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_mtl import Corpus, TransferPipeline
+from sklearn_mtl import Corpus, MTLNeighborhoodClassifier, STLClassifier, TransferPipeline
+from sklearn_mtl.datasets import make_transfer_corpora
 
 from .test_corpus import Recorder
 
@@ -329,3 +330,26 @@ def test_stock_pipeline_route():
         assert_received_both(best[-1], best[0], other=OTHER_TEXTS[:50])
         with pytest.raises(ValueError, match="transform_input"):
             model.set_params(transform_input=None).fit(TEXTS, y, **params)
+
+
+def test_search_with_the_real_classifiers(routing):
+    corpora = make_transfer_corpora(
+        120, n_classes=12, n_external_samples=1500, n_external_classes=30, random_state=0
+    )
+    train, test, other = (
+        [" ".join(f"w{word}" for word in row) for row in corpora[name].tolil().rows]
+        for name in ("X_train", "X_test", "X_external")
+    )
+    external = Corpus(other, corpora.y_external)
+    grid = {"clf": [STLClassifier(random_state=0), MTLNeighborhoodClassifier(random_state=0)]}
+    search = GridSearchCV(text_model(external=external), grid, cv=KFold(3), error_score="raise")
+    model = search.fit(train, corpora.y_train).best_estimator_
+    assert isinstance(model[-1], MTLNeighborhoodClassifier)
+
+    tfidf = TfidfVectorizer().fit(train + other)
+    by_hand = MTLNeighborhoodClassifier(random_state=0).fit(
+        tfidf.transform(train), corpora.y_train, external=Corpus(tfidf.transform(other), external.y)
+    )
+    labels, scores = by_hand.predict_top_k(tfidf.transform(test), 3)
+    assert_array_equal(model.predict(test), labels[:, 0])
+    assert_allclose(model.predict_top_k(test, 3)[1], scores, atol=1e-3)

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._parameters import check_choice, check_flag, check_integer, check_n_jobs
+from .._parameters import check_choice, check_flag, check_integer, check_n_jobs, check_real
 from .._typing import Array, MatrixLike, Sparse
 from .._validation import check_features
 from ._search import References
@@ -32,6 +32,8 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     ----------
     n_neighbors : int, default=5
         Neighbours to find for each query.
+    radius : float, default=0.5
+        The largest distance that `radius_neighbors` includes.
     binary : bool, default=False
         Compare the sets of non-zero features instead of the values. ``T`` is then the Jaccard
         index.
@@ -65,6 +67,7 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self,
         n_neighbors: int = 5,
         *,
+        radius: float = 0.5,
         binary: bool = False,
         mode: str = "distance",
         n_jobs: int | None = None,
@@ -72,6 +75,7 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         verbose: int = 0,
     ) -> None:
         self.n_neighbors = n_neighbors
+        self.radius = radius
         self.binary = binary
         self.mode = mode
         self.n_jobs = n_jobs
@@ -94,6 +98,7 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             The fitted estimator.
         """
         check_integer("n_neighbors", self.n_neighbors)
+        check_real("radius", self.radius, allow_zero=True)
         check_flag("binary", self.binary)
         check_choice("mode", self.mode, _MODES)
         check_n_jobs(self.n_jobs)
@@ -161,6 +166,70 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         distances, indices = self.kneighbors(X, n_neighbors)
         return self._graph(distances, indices, mode)
 
+    def radius_neighbors(
+        self,
+        X: MatrixLike = None,
+        radius: float | None = None,
+        return_distance: bool = True,
+        sort_results: bool = True,
+    ) -> Any:
+        """Find the fitted rows within a distance of each query, nearest first.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_queries, n_features), default=None
+            The queries. With None, each fitted row looks among the others.
+        radius : float, default=None
+            The largest distance to include, if not the constructor's.
+        return_distance : bool, default=True
+            Whether to return the distances too.
+        sort_results : bool, default=True
+            Ignored: the results are always sorted.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_queries,)
+            An array of distances for each query. Only with ``return_distance``.
+        indices : ndarray of shape (n_queries,)
+            An array of positions among the fitted rows for each query.
+        """
+        check_is_fitted(self)
+        radius = self.radius if radius is None else radius
+        check_real("radius", radius, allow_zero=True)
+        if X is not None:
+            X = check_features(self, X, reset=False)
+        distances, indices = self._references.within(X, radius, self.n_jobs, self.verbose)
+        return (distances, indices) if return_distance else indices
+
+    def radius_neighbors_graph(
+        self,
+        X: MatrixLike = None,
+        radius: float | None = None,
+        mode: str = "connectivity",
+        sort_results: bool = True,
+    ) -> Sparse:
+        """Link each query to the fitted rows within a distance of it.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_queries, n_features), default=None
+            The queries. With None, each fitted row looks among the others.
+        radius : float, default=None
+            The largest distance to include, if not the constructor's.
+        mode : {"connectivity", "distance"}, default="connectivity"
+            Whether links hold ones or distances.
+        sort_results : bool, default=True
+            Ignored: the results are always sorted.
+
+        Returns
+        -------
+        graph : CSR matrix of shape (n_queries, n_samples_fit_)
+            Each row stores its neighbours, nearest first.
+        """
+        check_choice("mode", mode, _MODES)
+        distances, indices = self.radius_neighbors(X, radius)
+        return self._graph(distances, indices, mode)
+
     def transform(self, X: MatrixLike) -> Sparse:
         """Link each row to its nearest fitted rows, for estimators with a precomputed metric.
 
@@ -181,10 +250,12 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
 
     def _graph(self, distances: Array, indices: Array, mode: str) -> Sparse:
-        indptr = np.arange(len(indices) + 1) * indices.shape[1]
-        data = distances.ravel() if mode == "distance" else np.ones(indptr[-1])
+        indptr = np.cumsum([0, *map(len, indices)])
+        data = np.concatenate(distances) if mode == "distance" else np.ones(indptr[-1])
         container = sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix
-        return container((data, indices.ravel(), indptr), (len(indices), self.n_samples_fit_))
+        return container(
+            (data, np.concatenate(indices), indptr), (len(indices), self.n_samples_fit_)
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

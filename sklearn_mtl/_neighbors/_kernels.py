@@ -1,8 +1,8 @@
-"""Products of a block of queries with reference rows, fused with the choice of the k best.
+"""Products of queries with reference rows, fused with the choice of the k best.
 
-The references stream past the block in order. Each query keeps its k best in a heap with the
-worst at the root, and a later reference must be strictly better to enter, so ties go to the
-lower index. With s = q.q + r.r, the similarity is T = q.r / (s - q.r), and
+Each query keeps its k best in a heap with the worst at the root. Of two equally similar
+references, the later one is the worse. With s = q.q + r.r, the similarity is
+T = q.r / (s - q.r), and
 
     T > t   if and only if   q.r > s * t / (1 + t).
 
@@ -23,15 +23,19 @@ _RUN = 64
 
 
 @kernel
+def _better(similarity: float, row: int, other_similarity: float, other_row: int) -> bool:
+    return similarity > other_similarity or (similarity == other_similarity and row < other_row)
+
+
+@kernel
 def _replace_worst(similarities: Array, neighbors: Array, similarity: float, row: int) -> float:
     """Put a better neighbour in place of the root of one heap, and return the new bar."""
     k, parent = len(similarities), 0
     while 2 * parent + 1 < k:
-        child = 2 * parent + 1
-        if child + 1 < k:
-            left, right = similarities[child], similarities[child + 1]
-            child += right < left or (right == left and neighbors[child + 1] > neighbors[child])
-        if similarities[child] >= similarity:
+        child, right = 2 * parent + 1, min(2 * parent + 2, k - 1)
+        if _better(similarities[child], neighbors[child], similarities[right], neighbors[right]):
+            child = right
+        if not _better(similarity, row, similarities[child], neighbors[child]):
             break
         similarities[parent], neighbors[parent] = similarities[child], neighbors[child]
         parent = child
@@ -109,7 +113,7 @@ def _add_columns(dots: Array, columns: Array, which: Array, weights: Array, coun
 
 
 @kernel
-def search_sparse(
+def scan_sparse(
     spans: Array,
     columns: Array,
     posted: Array,
@@ -125,14 +129,14 @@ def search_sparse(
     similarities: Array,
     neighbors: Array,
 ) -> None:
-    """Offer CSR references ``start`` to ``stop`` to the heaps of an indexed block.
+    """Offer CSR references ``start`` to ``stop`` in order to the heaps of an indexed block.
 
     Query q does not take reference ``first_self + q``.
     """
     n_queries = len(query_norms)
     dots = np.zeros(n_queries, data.dtype)
     bars = np.full(n_queries, VACANT / (1 + VACANT))
-    n_open = n_queries  # Queries that would still take a reference with which they share nothing.
+    n_open = n_queries  # Queries that would take a reference with which they share nothing.
     longest = 0
     for row in range(start, stop):
         longest = max(longest, indptr[row + 1] - indptr[row])
@@ -160,7 +164,7 @@ def search_sparse(
         norm = norms[row]
         few = not n_open and not n_dense and 8 * n_postings < n_queries
         n_candidates = 0
-        if few:
+        if few:  # Going over the same postings again is quicker than screening every query.
             for i in range(n_lists):
                 for p in range(np.uint64(lists[i, 0]), np.uint64(lists[i, 1])):
                     candidates[n_candidates] = posted[p]
@@ -179,6 +183,47 @@ def search_sparse(
                     bars[query] = bar
         if not few:
             dots[:] = 0
+
+
+@kernel
+def look_up(
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    query_norms: Array,
+    values: Array,
+    posted: Array,
+    starts: Array,
+    norms: Array,
+    first_self: int,
+    similarities: Array,
+    neighbors: Array,
+) -> None:
+    """Fill the heaps of CSR queries, one by one, from the CSC arrays of the references."""
+    dots = np.zeros(len(norms))
+    for q in range(len(query_norms)):
+        best, rows, norm = similarities[q], neighbors[q], query_norms[q]
+        for j in range(indptr[q], indptr[q + 1]):
+            weight, feature = np.float64(data[j]), indices[j]
+            for p in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
+                dots[posted[p]] += weight * values[p]
+        # References that share nothing with the query matter only until it has k as good.
+        for row in range(len(norms)):
+            if best[0] >= 0:
+                break
+            similarity = dots[row] / (norm + norms[row] - dots[row])
+            dots[row] = 0
+            if similarity > best[0] and row != first_self + q:
+                _replace_worst(best, rows, similarity, row)
+        for feature in indices[indptr[q] : indptr[q + 1]]:
+            for p in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
+                other = posted[p]
+                similarity = dots[other] / (norm + norms[other] - dots[other])
+                dots[other] = 0
+                if _better(similarity, other, best[0], rows[0]) and (
+                    similarity > 0 and other != first_self + q
+                ):
+                    _replace_worst(best, rows, similarity, np.int64(other))
 
 
 @kernel
@@ -208,7 +253,7 @@ def squared_norms(data: Array, indptr: Array) -> Array:
 
 
 @kernel
-def search_dense(
+def scan_dense(
     estimates: Array,
     slack: float,
     queries: Array,

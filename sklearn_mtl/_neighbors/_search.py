@@ -1,8 +1,17 @@
-"""The exact search: prepares the rows, shares out blocks of queries and merges their results."""
+"""The exact search: prepares the rows, shares out blocks of queries and merges their results.
+
+A block is searched in one of three ways:
+
+- Dense references are multiplied with it by BLAS, a tile at a time.
+- Sparse references stream past an index of the block, in which frequent features are dense
+  columns for SIMD. The references need no transposing, and everything written stays in cache.
+- When the queries meet only a small part of the references' values, as a single query does, each
+  query is looked up in the transposed references instead.
+"""
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from itertools import pairwise
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,10 +26,16 @@ from . import _kernels
 _BLOCK_SIZE = 2048
 #: A feature is added as a dense column if one in this many of a block's queries has it.
 _DENSE_RATIO = 8
-#: References in one BLAS product.
-_TILE_SIZE = 256
+#: Dense references with a lower share of non-zeros are searched as sparse ones.
+_MIN_DENSITY = 0.03
+#: Entries in one BLAS product.
+_TILE_SIZE = 2**21
+#: Look up this many queries or fewer, or blocks in which a reference value meets this many.
+_FEW_QUERIES, _FEW_MEETINGS = 16, 2
 #: Below this many queries times stored values, starting workers costs more than it saves.
 _MIN_SHARED_WORK = 2**28
+#: Rounding may put a row at this distance from its own copy, or this far outside a radius.
+_RADIUS_SLACK = 1e-12
 
 
 class References:
@@ -28,6 +43,7 @@ class References:
 
     def __init__(self, X: Matrix, binary: bool) -> None:
         self.binary = binary
+        self.sparse = sp.issparse(X) or np.count_nonzero(X) < _MIN_DENSITY * X.size
         self.columns = None
         if sp.issparse(X) and X.shape[1] > max(X.nnz, 2**20):
             # The index of a block has an entry for each column, so keep the used ones only.
@@ -36,6 +52,8 @@ class References:
 
     def _prepare(self, X: Matrix) -> tuple[Matrix, Array]:
         """Return the rows as they are to be multiplied, and their squared norms."""
+        if self.sparse and not sp.issparse(X):
+            X = sp.csr_array(X)
         if not sp.issparse(X):
             X = np.ascontiguousarray((X != 0).astype(np.float32) if self.binary else X)
             return X, _squared_norms(X.ravel(), np.arange(len(X) + 1) * X.shape[1])
@@ -49,6 +67,10 @@ class References:
         X = sp.csr_array((data, indices, X.indptr), shape=(X.shape[0], width))
         return X, _squared_norms(X.data, X.indptr)
 
+    @cached_property
+    def _transposed(self) -> tuple[Array, Array, Array]:
+        return _csr_arrays(self.X.tocsc(), np.dtype(np.float64))
+
     def search(
         self, queries: Matrix | None, k: int, n_jobs: int | None, verbose: int
     ) -> tuple[Array, Array]:
@@ -56,54 +78,106 @@ class References:
 
         With no queries, each reference looks for its nearest among the others.
         """
+        Q, query_norms = (self.X, self.norms) if queries is None else self._prepare(queries)
+        return self._search(Q, query_norms, k, queries is None, n_jobs, verbose)
+
+    def _search(
+        self, Q: Matrix, query_norms: Array, k: int, own: bool, n_jobs: int | None, verbose: int
+    ) -> tuple[Array, Array]:
         X, norms = self.X, self.norms
-        sparse, n_references = sp.issparse(X), X.shape[0]
-        if queries is None:
-            Q, query_norms = X, norms
-        else:
-            Q, query_norms = self._prepare(sp.csr_array(queries) if sparse else queries)
+        sparse, n_references = self.sparse, X.shape[0]
         # Single precision would lose the products of very large or very small values.
         moderate = all(n.min() > 1e-30 and n.max() < 1e30 for n in (norms, query_norms))
         dtype = np.result_type(Q.dtype, X.dtype) if moderate else np.dtype(np.float64)
-        task: Callable[..., tuple[Array, Array]]
-        arrays: tuple[object, ...]
-        if sparse:
-            task, arrays = _search_sparse, (*_csr_arrays(X, dtype), X.shape[1])
-        else:
-            task, arrays = _search_dense, (X, np.float32 if moderate else np.float64)
 
         # The blocks decide the order of sums, so they must not depend on n_jobs. Spare workers
         # share the references instead.
         blocks = list(gen_even_slices(Q.shape[0], -(-Q.shape[0] // _BLOCK_SIZE)))
         n_workers = effective_n_jobs(n_jobs) if Q.shape[0] * X.size > _MIN_SHARED_WORK else 1
         n_parts = n_workers if len(blocks) < 4 * n_workers else 1
-        parts = list(pairwise(np.linspace(0, n_references, n_parts + 1, dtype=int).tolist()))
+        task: Callable[..., tuple[Array, Array]]
+        arrays: tuple[object, ...]
+        if not sparse:
+            task, arrays = _scan_dense, (X, np.float32 if moderate else np.float64)
+        elif _meets_little(Q, X):
+            task, arrays, n_parts = _look_up, self._transposed, 1
+        else:
+            task, arrays = _scan_sparse, (*_csr_arrays(X, dtype), X.shape[1])
+        parts = list(gen_even_slices(n_references, n_parts))
         with threadpool_limits(1, "blas") if n_workers > 1 and not sparse else nullcontext():
             found = Parallel(n_workers, prefer="threads", verbose=verbose)(
                 delayed(task)(
                     Q[block],
                     query_norms[block],
-                    block.start if queries is None else n_references,
+                    block.start if own else n_references,
                     k,
-                    *part,
+                    part,
                     norms,
                     *arrays,
                 )
                 for block in blocks
                 for part in parts
             )
-        merged = [_merge(found[batch], k) for batch in gen_batches(len(found), n_parts)]
+        merged = [_merge(found[batch], k) for batch in gen_batches(len(found), len(parts))]
         distances, neighbors = map(np.vstack, zip(*merged, strict=True))
         return distances, neighbors
 
+    def within(
+        self, queries: Matrix | None, radius: float, n_jobs: int | None, verbose: int
+    ) -> tuple[Array, Array]:
+        """Return object arrays of the distances and indices of the references near each query."""
+        own = queries is None
+        # Double precision, or rounding would exceed the slack.
+        if queries is None:
+            Q, query_norms = self.X.astype(np.float64, copy=False), self.norms
+        else:
+            Q, query_norms = self._prepare(queries.astype(np.float64, copy=False))
+        distances, neighbors = np.empty((2, Q.shape[0]), object)
+        pending, k, n_references = np.arange(Q.shape[0]), 2, self.X.shape[0]
+        # Ask again, for more, wherever even the last neighbour was near enough.
+        while len(pending):
+            k = min(8 * k, n_references)
+            far, rows = self._search(Q[pending], query_norms[pending], k, False, n_jobs, verbose)
+            near = far <= radius + _RADIUS_SLACK
+            done = ~near[:, -1] | (k == n_references)
+            if own:
+                near &= rows != pending[:, None]
+            for i in np.flatnonzero(done):
+                distances[pending[i]], neighbors[pending[i]] = far[i, near[i]], rows[i, near[i]]
+            pending = pending[~done]
+        return distances, neighbors
 
-def _search_sparse(
+
+def _meets_little(queries: Sparse, references: Sparse) -> bool:
+    """Tell whether a value of the references meets so few queries that scanning it is a waste."""
+    if queries.shape[0] <= _FEW_QUERIES:
+        return True
+    sample = references.indices[:: references.nnz // 4096 + 1]
+    n_met = np.bincount(queries.indices, minlength=queries.shape[1])[sample].sum()
+    return n_met <= _FEW_MEETINGS * len(sample) * max(queries.shape[0] / _BLOCK_SIZE, 1)
+
+
+def _look_up(
     queries: Sparse,
     query_norms: Array,
     first_self: int,
     k: int,
-    start: int,
-    stop: int,
+    part: slice,
+    norms: Array,
+    *transposed: Array,
+) -> tuple[Array, Array]:
+    heaps = _vacant_heaps(len(query_norms), k)
+    arrays = _csr_arrays(queries, np.dtype(np.float64))
+    _kernels.look_up(*arrays, query_norms, *transposed, norms, first_self, *heaps)
+    return heaps
+
+
+def _scan_sparse(
+    queries: Sparse,
+    query_norms: Array,
+    first_self: int,
+    k: int,
+    part: slice,
     norms: Array,
     data: Array,
     indices: Array,
@@ -113,32 +187,34 @@ def _search_sparse(
     min_dense = len(query_norms) // _DENSE_RATIO + 1
     index = _kernels.index_block(*_csr_arrays(queries, data.dtype), n_features, min_dense)
     heaps = _vacant_heaps(len(query_norms), k)
-    _kernels.search_sparse(
-        *index, query_norms, data, indices, indptr, norms, start, stop, first_self, *heaps
+    _kernels.scan_sparse(
+        *index, query_norms, data, indices, indptr, norms, part.start, part.stop, first_self, *heaps
     )
     return heaps
 
 
-def _search_dense(
+def _scan_dense(
     queries: Matrix,
     query_norms: Array,
     first_self: int,
     k: int,
-    start: int,
-    stop: int,
+    part: slice,
     norms: Array,
     references: Array,
     dtype: type[np.floating],
 ) -> tuple[Array, Array]:
     if sp.issparse(queries):
         queries = queries.toarray()
+    if len(queries) <= _FEW_QUERIES:  # Rounding the references would cost more than it saves.
+        dtype = np.result_type(dtype, references.dtype).type
     rounded = queries.astype(dtype, copy=False).T
     # Rounding moves a product by at most (n + 2) * eps/2 * |q| |r|, and |q| |r| <= (q.q + r.r)/2.
     slack = (queries.shape[1] + 2) * float(np.finfo(dtype).eps) / 2
     heaps = _vacant_heaps(len(queries), k)
-    for first in range(start, stop, _TILE_SIZE):
-        tile = references[first : min(first + _TILE_SIZE, stop)].astype(dtype, copy=False)
-        _kernels.search_dense(
+    step = max(_TILE_SIZE // max(queries.shape), 64)
+    for first in range(part.start, part.stop, step):
+        tile = references[first : min(first + step, part.stop)].astype(dtype, copy=False)
+        _kernels.scan_dense(
             tile @ rounded,
             slack,
             queries,
