@@ -17,6 +17,9 @@ from ._tasks import Tasks
 #: Wraps the blocks' solutions, whose number it is given, to report on them as they arrive.
 Tracker = Callable[[Iterator[Solution], int], Iterable[Solution]]
 
+#: Solvers hold a row's weight divided by the penalty, and its products, in float32.
+_MAX_COST = 1e15
+
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -29,6 +32,12 @@ def solve(
     track: Tracker,
 ) -> Solution:
     """Solve every task, and warn if some stop short of ``settings.tol``."""
+    largest_cost = max(tasks.positives.data.max(initial=0), tasks.negative_costs.max())
+    if largest_cost > _MAX_COST * tasks.penalty.min():
+        raise ValueError(
+            f"A row's weight, {largest_cost:g}, is over {_MAX_COST:g} times the penalty, "
+            f"{tasks.penalty.min():g}. Raise alpha, or scale the weights down."
+        )
     # A block takes as long as its slowest task, so tasks of like size go together. The largest go
     # first, so that no thread is left alone with them at the end.
     order = np.argsort(-np.diff(tasks.positives.indptr), kind="stable")

@@ -55,12 +55,19 @@ def solve_block(
     """Solve at most `WIDE` tasks by dual ascent, and those that it leaves by Newton's method."""
     block, tol = _lay_out(design, tasks, settings), settings.tol
     dual = DualAscent(design, block, seed)
-    patience, history = _Patience(design), []
+    dual_tol = max(tol, FINEST_TOL)
+    # Roughly what Newton's method would cost, in passes of dual ascent.
+    patience = (
+        100 if can_factorise(len(block.costs), len(dual.coordinates), design.rows.nnz) else 1000
+    )
+    history: list[tuple[float, float]] = []
     while len(history) < settings.max_iter:
         cancellation.poll()
-        dual.iterate(max(tol, FINEST_TOL))
+        dual.iterate(dual_tol)
         history.append((dual.passes, dual.gaps.max()))
-        if dual.gaps.max() <= max(tol, FINEST_TOL) or patience.exhausted(history, tol):
+        if dual.gaps.max() <= dual_tol:
+            break
+        if dual.passes > patience / 10 and _passes_to_go(history, dual_tol) > patience:
             break
     coordinates, gaps, n_iter = dual.coordinates, dual.gaps[: len(tasks)], len(history)
 
@@ -102,19 +109,9 @@ def _lay_out(design: Design, tasks: Tasks, settings: Settings) -> Block:
     )
 
 
-class _Patience:
-    """Decides when dual ascent should hand over, from the rate at which its gap closes."""
-
-    def __init__(self, design: Design) -> None:
-        # Roughly what Newton's method costs, in passes of dual ascent.
-        self._budget = 100 if can_factorise(*design.rows.shape, design.rows.nnz) else 1000
-
-    def exhausted(self, history: list[tuple[float, float]], tol: float) -> bool:
-        """``history`` holds the passes so far and the largest gap, after each iteration."""
-        (then, old_gap), (now, gap) = history[len(history) // 2 - 1], history[-1]
-        if now < self._budget / 10:
-            return False
-        if not gap < old_gap < math.inf:
-            return True
-        rate = math.log(old_gap / gap) / (now - then)
-        return math.log(gap / max(tol, FINEST_TOL)) / rate > self._budget
+def _passes_to_go(history: list[tuple[float, float]], tol: float) -> float:
+    """Extrapolate the later half of ``history``: the passes so far and the gap, by iteration."""
+    (then, old_gap), (now, gap) = history[len(history) // 2 - 1], history[-1]
+    if not gap < old_gap < math.inf:
+        return math.inf
+    return (now - then) * math.log(gap / tol) / math.log(old_gap / gap)

@@ -36,6 +36,7 @@ class Design:
 
     #: float32 CSR, rows x coordinates.
     rows: Sparse
+    squared_norms: Array
     #: The number of weights of a task: features and intercept, for each corpus that is reported.
     n_weights: int
     #: The positions among those of the weights that can be non-zero.
@@ -48,13 +49,9 @@ class Design:
     readin: Sparse
 
     @cached_property
-    def squared_norms(self) -> Array:
-        return self.rows.power(2) @ np.ones(self.rows.shape[1], np.float32)
-
-    @cached_property
     def precise_rows(self) -> Matrix:
         """The rows in float64, dense if BLAS would be faster on them."""
-        rows = self.rows.astype(np.float64)
+        rows = _with_data(self.rows, self.rows.data.astype(np.float64))
         return rows.toarray() if 5 * rows.nnz > rows.shape[0] * rows.shape[1] else rows
 
     def coordinates(self, weights: Sparse) -> Array:
@@ -105,8 +102,10 @@ def make_design(
         sp.vstack([_mix(identity, mix) for mix in matrix[:n_reported]], "csr") @ basis
         for matrix in (mixing, unmixing)
     )
+    rows = _for_kernels(rows @ basis)
     return Design(
-        rows=_for_kernels(rows @ basis),
+        rows=rows,
+        squared_norms=_with_data(rows, rows.data**2) @ np.ones(rows.shape[1], np.float32),
         n_weights=n_reported * (n_features + 1),
         used=(used + (n_features + 1) * np.arange(n_reported)[:, None]).ravel(),
         reach=np.tile(reach[used], n_reported),
@@ -151,9 +150,16 @@ def _compact_basis(rows: Sparse) -> Sparse:
     return sp.csr_array((entries, (features, coordinates)), shape=shape)
 
 
+def _with_data(rows: Sparse, data: Array) -> Sparse:
+    # SciPy's own methods would first sort the indices in place, under the other threads' feet.
+    return sp.csr_array((data, rows.indices, rows.indptr), rows.shape)
+
+
 def _for_kernels(matrix: Sparse) -> Sparse:
-    """Give a CSR array the one set of types that the kernels are compiled for."""
+    """Freeze a CSR array, with the one set of types that the kernels are compiled for."""
     matrix.data = matrix.data.astype(np.float32, copy=False)
     index_type = sp.get_index_dtype(maxval=max(matrix.nnz, *matrix.shape))
     matrix.indices, matrix.indptr = sp.safely_cast_index_arrays(matrix, index_type)
+    for array in (matrix.data, matrix.indices, matrix.indptr):
+        array.flags.writeable = False
     return matrix

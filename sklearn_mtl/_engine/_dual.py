@@ -22,16 +22,13 @@ from ._tasks import Block, relative_gaps
 #: float32 cannot certify a much smaller relative gap.
 FINEST_TOL = 1e-5
 
-import os
-
-_T = eval(os.environ.get("T", "{}"))
-_SWEEP_SHARE = _T.get("share", 0.2)  # Of the rows, for each sweep.
-_OPENING_VISITS = _T.get("open", 8.0)  # To each positive row, in the first sweep.
-_MAX_PASSES = _T.get("passes", 2.0)  # Of visits between two measurements.
-_MAX_SWEEPS = _T.get("sweeps", 20)
-_STALE = _T.get(
-    "stale", 0.003
-)  # Once the known gaps shrink this much, the unvisited rows hold most of the gap.
+# The schedule. Halving or doubling any of these changes the running time by about a tenth.
+_OPENING_SHARE = 0.1  # Of the negative rows, in the first sweep.
+_OPENING_VISITS = 8.0  # To each positive row, in the first sweep.
+_SWEEP_SHARE = 0.2  # Visits by gap in a later sweep, as a share of the rows.
+_MAX_SWEEPS = 20  # In one iteration.
+_MAX_PASSES = 2.0  # The same limit, in visits for each row.
+_STALE = 0.01  # Once the known gaps shrink this much, rows not visited hold most of the gap.
 
 
 class DualAscent:
@@ -57,7 +54,7 @@ class DualAscent:
         self.passes = 0.0
         self._relevance, self._totals = _lanes.zeros(1, width), _lanes.zeros(2, width)
         self._row_gaps, self._row_stiffness, self._visits = np.zeros((3, n_rows), np.float32)
-        self._order = np.empty(3 * n_rows + int(_OPENING_VISITS) * 8, np.int64)
+        self._order = np.empty(2 * n_rows, np.int64)
         self._lanes = tuple(
             map(as_lanes, (block.costs, block.offsets, self.duals, self.coordinates))
         )
@@ -71,7 +68,8 @@ class DualAscent:
         """Sweep until the gap is probably under ``tol`` or the shares are stale, then measure."""
         budget = _SWEEP_SHARE * len(self._visits)
         known_gap = plan_visits(self._row_gaps, self._row_stiffness, budget, self._visits)
-        goal, deadline = max(_T.get("goal", 1) * tol, _STALE * known_gap), self.passes + _MAX_PASSES
+        # The known gap adds up each row's worst lane, so it overstates that of any one lane.
+        goal, deadline = max(3 * tol, _STALE * known_gap), self.passes + _MAX_PASSES
         for _ in range(_MAX_SWEEPS):
             self._visit()
             known_gap = plan_visits(self._row_gaps, self._row_stiffness, budget, self._visits)
@@ -82,7 +80,7 @@ class DualAscent:
     def _open(self) -> None:
         """Fit the positive rows against a sample of the others."""
         positives, n_rows = self._block.positive_rows, len(self._visits)
-        self._visits[:] = _T.get("f0", _SWEEP_SHARE)
+        self._visits[:] = _OPENING_SHARE
         self._visits[positives] = 1 + min(
             _OPENING_VISITS, _SWEEP_SHARE * n_rows / (1 + len(positives))
         )

@@ -47,7 +47,7 @@ def newton_directions(
     if iterative:
         rows = np.flatnonzero(matters[iterative].any(axis=0))
         directions[iterative] = _conjugate_gradients(
-            X[rows], curvature[np.ix_(iterative, rows)].T, targets[iterative].T, poll
+            X[rows], curvature[iterative][:, rows].T, targets[iterative].T, poll
         ).T
     return directions
 
@@ -81,7 +81,7 @@ def _conjugate_gradients(
     solution = targets.copy()  # Right as it is for the coordinates that no row touches.
     touched = np.flatnonzero(abs(X).sum(axis=0))
     X, curvature = X[:, touched], np.ascontiguousarray(curvature)
-    # A light touch of the diagonal, as in liblinear: the full one spreads the many eigenvalues of 1.
+    # A hundredth of the diagonal, as in liblinear: all of it would spread the eigenvalues near 1.
     inverse_diagonal = 1 / (1 + 0.01 * ((X * X).T @ curvature))
 
     residual = np.ascontiguousarray(targets[touched])

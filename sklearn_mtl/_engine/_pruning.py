@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from .._jit import kernel
 from .._typing import Array, Rows, Sparse
 from ._design import Design
-from ._lanes import as_lanes, load, store, zero_like, zeros
+from ._lanes import as_lanes, store, zero_like, zeros
 from ._sweeps import row_dot
 
 

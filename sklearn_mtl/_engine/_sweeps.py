@@ -121,7 +121,7 @@ def plan_visits(row_gaps: Array, row_stiffness: Array, budget: float, visits: Ar
     ``budget`` visits go to rows by their share of the gap. A stiff row, whose margin reacts
     strongly to its neighbours' steps, gets one even while its own gap is closed.
     """
-    total_gap = total = 0.0
+    total_gap = total = np.float64(0)
     for i in range(len(visits)):
         gap = max(row_gaps[i], np.float32(0))
         visits[i] = math.sqrt(gap * (np.float32(1) + row_stiffness[i]))

@@ -45,10 +45,11 @@ class Tasks:
 
     def signed_costs(self, width: int) -> Array:
         """Return ``cost / penalty`` as float32 rows x ``width``, with zeros in the spare lanes."""
-        inverse_penalty = np.zeros(width, np.float32)
-        inverse_penalty[: len(self)] = 1 / self.penalty
+        # Scaled in float64 first, since weights and penalties may be out of float32's range.
+        weakest, shares = self.penalty.min(), np.zeros(width, np.float32)
+        shares[: len(self)] = weakest / self.penalty
         costs = _lanes.zeros(len(self.negative_costs), width)
-        np.multiply(-self.negative_costs.astype(np.float32)[:, None], inverse_penalty, out=costs)
+        np.outer((self.negative_costs / -weakest).astype(np.float32), shares, out=costs)
         positives = self.positives.tocoo()
         costs[positives.col, positives.row] = positives.data / self.penalty[positives.row]
         return costs

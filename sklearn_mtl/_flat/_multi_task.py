@@ -34,7 +34,7 @@ class MTLNeighborhoodClassifier(CoupledClassifier):
         scaled to unit length, or as sets of non-zero features.
     alpha : float, default=0.01
         Strength of the penalty on the target's weights.
-    alpha_star : float, default=0.01
+    alpha_star : float, default=0.005
         Strength of the pull towards each neighbour task. 0 gives `STLClassifier`'s model.
     alpha_external : float, default=None
         Strength of the penalty on the neighbour tasks' weights. None means ``alpha``.
@@ -64,11 +64,11 @@ class MTLNeighborhoodClassifier(CoupledClassifier):
 
     >>> from sklearn_mtl import Corpus, MTLNeighborhoodClassifier
     >>> #                  cat purr dog bark
-    >>> external = Corpus([[1, 1, 0, 0], [0, 0, 1, 1], [0, 1, 0, 0]], ["feline", "canine", "feline"])
+    >>> external = Corpus([[1, 1, 0, 0], [0, 0, 1, 1], [0, 1, 0, 0]], ["lion", "wolf", "lion"])
     >>> model = MTLNeighborhoodClassifier()
     >>> model = model.fit([[1, 0, 0, 0], [0, 0, 1, 0]], ["cat", "dog"], external=external)
     >>> [labels.tolist() for labels in model.neighbors_]
-    [['feline'], ['canine']]
+    [['lion'], ['wolf']]
     >>> model.predict([[0, 1, 0, 0], [0, 0, 0, 1]]).tolist()
     ['cat', 'dog']
     """

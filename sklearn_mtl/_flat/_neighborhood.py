@@ -125,7 +125,7 @@ class CoupledClassifier(NeighborhoodClassifier):
         pooling: str = "npa",
         similarity: str = "tanimoto",
         alpha: float = 0.01,
-        alpha_star: float = 0.01,
+        alpha_star: float = 0.005,
         alpha_external: float | None = None,
         loss: str = "log_loss",
         tol: float = 1e-3,

@@ -53,11 +53,11 @@ class SSLNeighborhoodClassifier(NeighborhoodClassifier):
 
     >>> from sklearn_mtl import Corpus, SSLNeighborhoodClassifier
     >>> #                  cat purr dog bark
-    >>> external = Corpus([[1, 1, 0, 0], [0, 0, 1, 1], [0, 1, 0, 0]], ["feline", "canine", "feline"])
+    >>> external = Corpus([[1, 1, 0, 0], [0, 0, 1, 1], [0, 1, 0, 0]], ["lion", "wolf", "lion"])
     >>> model = SSLNeighborhoodClassifier()
     >>> model = model.fit([[1, 0, 0, 0], [0, 0, 1, 0]], ["cat", "dog"], external=external)
     >>> [labels.tolist() for labels in model.neighbors_]
-    [['feline'], ['canine']]
+    [['lion'], ['wolf']]
     >>> model.predict([[0, 1, 0, 0], [0, 0, 0, 1]]).tolist()
     ['cat', 'dog']
     """

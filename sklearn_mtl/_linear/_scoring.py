@@ -50,7 +50,7 @@ def _accumulate(rows: Rows, by_feature: Rows, out: Array) -> None:
                 start, stop = np.int64(starts[feature]), np.int64(starts[feature + 1])
             else:
                 start, stop = feature * n_classes, (feature + 1) * n_classes
-            # Unsigned positions spare numba's test for negative indices, and let the loop vectorise.
+            # Unsigned positions spare numba's test for negative indices, so the loop vectorises.
             first = np.uint64(start)
             if stop - start == n_classes:
                 for c in range(np.uint64(n_classes)):

@@ -1,0 +1,61 @@
+"""The real data sets as matrices. Vectorised texts are cached in the temporary folder."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from joblib import Memory
+from sklearn.datasets import load_svmlight_file
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import Bunch
+
+from sklearn_mtl import Corpus
+from sklearn_mtl.datasets import load_text_corpus
+
+from .common import data_folder
+
+#: The training file of each pair of a target and an external corpus.
+PAIRS = {
+    "hwu64_clinc150": "train_5shot",
+    "banking77_clinc150": "train_5shot",
+    "naics_uksic": "train_3shot",
+    "noc_onet": "train_3shot",
+    "tib_ddc_bk": "train",
+}
+
+_cached = Memory(Path(tempfile.gettempdir()) / "sklearn_mtl_benchmarks", verbose=0).cache
+
+
+@_cached
+def _vectorise(folder, fitted_on, others, n_words=None):
+    """Return ``(X, label lists)`` for each file, in sublinear word TF-IDF."""
+    files = [load_text_corpus(folder / f"{name}.jsonl.gz") for name in (*fitted_on, *others)]
+    texts = [[" ".join(text.split()[:n_words]) for text in texts] for texts, _ in files]
+    vectorizer = TfidfVectorizer(sublinear_tf=True)
+    vectorizer.fit([text for part in texts[: len(fitted_on)] for text in part])
+    return [(vectorizer.transform(part), y) for part, (_, y) in zip(texts, files, strict=True)]
+
+
+def _single_label(train, test, **more):
+    (X, y), (X_test, y_test) = train, test
+    return Bunch(X=X, y=np.ravel(y), X_test=X_test, y_test=np.ravel(y_test), **more)
+
+
+def load(name):
+    """Return ``X``, ``y``, ``X_test`` and ``y_test`` of a single-label data set.
+
+    "short_texts" is the first 12 words of ``tib_ddc``. The dense sets are standardised.
+    """
+    if name in ("clef", "diatoms"):
+        parts = [load_svmlight_file(data_folder(name) / f"{n}.svm.gz") for n in ("train", "test")]
+        scaler = StandardScaler().fit(parts[0][0].toarray())
+        return _single_label(*[(scaler.transform(X.toarray()), y) for X, y in parts])
+    name, n_words = ("tib_ddc", 12) if name == "short_texts" else (name, None)
+    return _single_label(*_vectorise(data_folder(name), ("train",), ("test",), n_words))
+
+
+def load_pair(name):
+    """Return what `load` does and an ``external`` corpus, with one vocabulary for both."""
+    train, external, test = _vectorise(data_folder(name), (PAIRS[name], "external"), ("test",))
+    return _single_label(train, test, external=Corpus(*external))

@@ -1,0 +1,54 @@
+"""liblinear as a peer: its time to get as close to the optimum as our default ``tol`` promises."""
+
+import warnings
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+
+from .common import best_time
+
+TOL = 1e-3
+LOSSES = {
+    "log_loss": lambda margins: np.logaddexp(0, -margins),
+    "squared_hinge": lambda margins: np.maximum(0, 1 - margins) ** 2,
+}
+_LADDER = [3, 1, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 1e-4]
+
+
+def sample_classes(y, n_samples):
+    """Return the positions of classes evenly spread over the ranking by size."""
+    by_size = np.argsort(np.unique(y, return_counts=True)[1], kind="stable")
+    return by_size[((np.arange(n_samples) + 0.5) * len(by_size) / n_samples).astype(int)]
+
+
+def seconds_for_one_class(X, is_positive, loss, C, fit_intercept=True):
+    """Time the faster of the primal and dual solvers, each at its loosest sufficient ``tol``.
+
+    The time to copy X into liblinear's format is taken off, since a multi-class fit pays it once.
+    """
+    options = {"C": C, "fit_intercept": fit_intercept, "random_state": 0}
+    peer = LogisticRegression(solver="liblinear") if loss == "log_loss" else LinearSVC()
+
+    def fit(**more):
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            return clone(peer).set_params(**options, **more).fit(X, is_positive)
+
+    def objective(model):
+        margins = np.where(is_positive, 1, -1) * model.decision_function(X)
+        penalty = (np.sum(model.coef_**2) + np.sum(np.square(model.intercept_))) / 2
+        return C * LOSSES[loss](margins).sum() + penalty
+
+    goal = (1 + TOL) * objective(fit(dual=False, tol=1e-5))
+    best = np.inf
+    for dual in (False, True):
+        for tol in _LADDER:
+            fits = []
+            seconds = best_time(lambda: fits.append(fit(dual=dual, tol=tol)), 1)  # noqa: B023
+            if seconds < best and objective(fits[0]) > goal:
+                continue
+            best = min(best, seconds)
+            break
+    return best - best_time(lambda: fit(dual=False, tol=1e10, max_iter=0), 2)

@@ -1,0 +1,100 @@
+"""Callbacks, verbose output, interruption, and the compiled code's cache."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.model_selection import GridSearchCV, KFold
+
+from sklearn_mtl import STLClassifier, TLNeighborhoodClassifier
+from sklearn_mtl._engine import _dual
+
+from .oracles import small_corpora
+
+X, y, EXTERNAL = small_corpora(n_classes=70, n_samples=200, n_features=500)
+
+
+class Recorder:
+    def __init__(self):
+        self.events = []
+
+    def setup(self, estimator, context):
+        self.events.append("setup")
+
+    def teardown(self, estimator, context):
+        self.events.append("teardown")
+
+    def on_fit_task_begin(self, estimator, context):
+        self.events.append(f"<{context.task_name}")
+
+    def on_fit_task_end(self, estimator, context):
+        self.events.append(f"{context.task_name}>")
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_callbacks_hear_of_every_block(n_jobs):
+    recorder = Recorder()
+    STLClassifier(n_jobs=n_jobs).set_callbacks(recorder).fit(X, y)
+    stage = ["<target classes", *3 * ["<block", "block>"], "target classes>"]
+    assert recorder.events == ["setup", "<fit", *stage, "fit>", "teardown"]
+
+
+def test_stock_callbacks(capsys):
+    monitor = ScoringMonitor(scoring="accuracy")
+    model = TLNeighborhoodClassifier().set_callbacks(ProgressBar(), monitor)
+    model.fit(X, y, external=EXTERNAL)
+    assert "neighbour tasks" in capsys.readouterr().out
+    assert model.score(X, y) in [row.get("accuracy") for row in monitor.get_logs().data]
+
+
+def test_callbacks_propagate_from_a_search(capsys):
+    search = GridSearchCV(STLClassifier(), {"alpha": [1, 2]}, cv=KFold(2))
+    search.set_callbacks(ProgressBar(max_propagation_depth=1)).fit(X, y)
+    assert "STLClassifier" in capsys.readouterr().out
+
+
+def test_verbose(capsys):
+    STLClassifier().fit(X, y)
+    assert capsys.readouterr().out == ""
+    STLClassifier(verbose=1).fit(X, y)
+    assert "block 3 of 3" in capsys.readouterr().out
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_ctrl_c_stops_the_fit_and_its_threads(n_jobs, monkeypatch):
+    workers, first = set(), threading.Lock()
+
+    def never_converge(self, tol):
+        workers.add(threading.current_thread())
+        if first.acquire(blocking=False):
+            os.kill(os.getpid(), signal.SIGINT)
+        self.gaps = np.ones_like(self.gaps)
+
+    monkeypatch.setattr(_dual.DualAscent, "iterate", never_converge)
+    model = STLClassifier(n_jobs=n_jobs, max_iter=10**9)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    for worker in workers - {threading.current_thread()}:
+        worker.join(timeout=60)
+        assert not worker.is_alive()
+    assert not hasattr(model, "n_features_in_")
+
+
+def test_a_second_process_compiles_nothing():
+    script = """
+from numba.core import event
+from sklearn_mtl import Corpus, MTLNeighborhoodClassifier
+X = [[1, 0], [0, 1], [1, 1]]
+with event.install_recorder("numba:compile") as compilations:
+    MTLNeighborhoodClassifier().fit(X, [0, 1, 2], external=Corpus(X[:2], [0, 1])).predict(X)
+print(len(compilations.buffer))
+"""
+    for _ in range(2):
+        output = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert output.strip() == "0"
