@@ -7,12 +7,18 @@ from ._flat import (
     STLClassifier,
     TLNeighborhoodClassifier,
 )
+from ._hashing import BBitMinwiseHasher, LocalitySensitiveHasher, OnePermutationHasher
+from ._hierarchy import Hierarchy
 from ._neighbors import TanimotoNeighbors
 from ._pipeline import TransferPipeline
 
 __all__ = [
+    "BBitMinwiseHasher",
     "Corpus",
+    "Hierarchy",
+    "LocalitySensitiveHasher",
     "MTLNeighborhoodClassifier",
+    "OnePermutationHasher",
     "SSLNeighborhoodClassifier",
     "STLClassifier",
     "TLNeighborhoodClassifier",

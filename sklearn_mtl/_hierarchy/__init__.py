@@ -1,0 +1,5 @@
+"""Taxonomies of labels."""
+
+from ._graph import Hierarchy
+
+__all__ = ["Hierarchy"]

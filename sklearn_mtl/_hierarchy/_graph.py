@@ -1,0 +1,355 @@
+"""The taxonomy that hierarchical estimators and metrics take."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components, dijkstra
+
+from .._typing import Array, Sparse
+from ._traversal import path_lengths, reachable, tree_path_lengths
+
+Label: TypeAlias = int | str
+_NUMBERS = int, float, np.integer, np.floating
+
+
+class Hierarchy:
+    """An immutable taxonomy of labels: a tree, a forest, or a directed graph.
+
+    Build one with `from_edges`, `from_paths`, `from_networkx` or
+    `sklearn_mtl.datasets.load_hierarchy`. Labels are integers or strings. Nodes are numbered in
+    the order of their labels, and every array and matrix here is indexed by those numbers.
+
+    Examples
+    --------
+    >>> from sklearn_mtl import Hierarchy
+    >>> hierarchy = Hierarchy.from_edges([("life", "plant"), ("life", "cat"), ("plant", "oak")])
+    >>> hierarchy.nodes[hierarchy.is_leaf].tolist()
+    ['cat', 'oak']
+    >>> hierarchy.depths[hierarchy.index(["oak", "cat"])]
+    array([2, 1])
+    """
+
+    # There is no __len__ or shape on purpose: cross-validation would try to slice the object.
+
+    def __init__(self, edges: Iterable[Sequence[Label]], nodes: Iterable[Label] = ()) -> None:
+        pairs = [_as_edge(edge) for edge in _rows(edges)]
+        labels = {label for pair in pairs for label in pair}.union(map(_as_label, nodes))
+        if not labels:
+            raise ValueError("A hierarchy needs at least one node.")
+        ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
+        self._numbers = {label: number for number, label in enumerate(ordered)}
+        has_names = isinstance(ordered[-1], str)
+        self._nodes = _frozen(np.array(ordered, dtype=object if has_names else np.int64))
+        numbered = np.array([self._numbers[label] for pair in pairs for label in pair], np.int64)
+        codes = np.unique(numbered[::2] * len(ordered) + numbered[1::2])
+        self._edges = _frozen(np.column_stack(np.divmod(codes, len(ordered))))
+
+    @classmethod
+    def from_edges(cls, edges: Iterable[Sequence[Label]], nodes: Iterable[Label] = ()) -> Self:
+        """Build a hierarchy in which each label is one node, with any number of parents.
+
+        Parameters
+        ----------
+        edges : iterable of (parent, child), or a table with those two columns
+            Repeated edges count once.
+        nodes : iterable of labels, default=()
+            Further nodes, which need not have edges.
+        """
+        return cls(edges, nodes)
+
+    @classmethod
+    def from_paths(
+        cls, paths: Iterable[Any], *, separator: str = "/", full_names: bool = False
+    ) -> Self:
+        """Build a tree or forest from paths that lead down from a top-level node.
+
+        A name that occurs under different parents stands for different nodes. These are labelled
+        by their whole paths, such as ``"A/other"`` and ``"B/other"``.
+
+        Parameters
+        ----------
+        paths : iterable of sequences or of strings, or a table with a column for each level
+            Short paths may be padded with ``""``, None or NaN.
+        separator : str, default="/"
+            What splits a path given as a string, and joins the names in a label.
+        full_names : bool, default=False
+            Label every node by its whole path.
+        """
+        numbers: dict[tuple[int, Label], int] = {}  # By the parent's number and the node's name.
+        for path in _rows(paths):
+            parent = -1
+            for name in _as_path(path, separator):
+                parent = numbers.setdefault((parent, name), len(numbers))
+        keys = list(numbers)
+        uses = Counter(name for _, name in keys)
+
+        def whole_path(node: int) -> str:
+            names = []
+            while node >= 0:
+                node, name = keys[node]
+                names.append(str(name))
+            return separator.join(reversed(names))
+
+        labels = [
+            whole_path(node) if full_names or uses[name] > 1 else name
+            for node, (_, name) in enumerate(keys)
+        ]
+        if clashes := [label for label, count in Counter(labels).items() if count > 1]:
+            raise ValueError(
+                f"Several nodes would be labelled {clashes[0]!r}. Choose a separator that is part "
+                "of no name."
+            )
+        edges = [(labels[key[0]], labels[node]) for key, node in numbers.items() if key[0] >= 0]
+        return cls(edges, labels)
+
+    @classmethod
+    def from_networkx(cls, graph: Any) -> Self:
+        """Build a hierarchy from a ``networkx.DiGraph`` whose edges point to the children."""
+        if not graph.is_directed():
+            raise ValueError("The graph must be directed, from parents to children.")
+        return cls(graph.edges(), graph.nodes)
+
+    def to_edges(self) -> list[tuple[Label, Label]]:
+        """Return the ``(parent, child)`` pairs. A node without edges is only in `nodes`."""
+        return [(parent, child) for parent, child in self._nodes[self._edges].tolist()]
+
+    def to_paths(self) -> list[tuple[Label, ...]]:
+        """Return the labels from a root down to each leaf, for a tree or forest."""
+        if not self.is_forest:
+            raise ValueError("Paths can only describe a tree or a forest. Use to_edges.")
+        leaves = np.flatnonzero(self.is_leaf)
+        _, nodes, offsets = reachable(*self._upwards, leaves)
+        return [tuple(path[::-1].tolist()) for path in np.split(self._nodes[nodes], offsets[1:-1])]
+
+    def to_networkx(self) -> Any:
+        """Return a ``networkx.DiGraph`` whose edges point to the children."""
+        import networkx
+
+        graph = networkx.DiGraph()
+        graph.add_nodes_from(self._nodes.tolist())
+        graph.add_edges_from(self.to_edges())
+        return graph
+
+    @property
+    def nodes(self) -> Array:
+        """The labels, ascending, with integers before strings."""
+        return self._nodes
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of nodes."""
+        return len(self._nodes)
+
+    @property
+    def edges(self) -> Array:
+        """The numbers of the parent and the child of each edge, sorted, in two columns."""
+        return self._edges
+
+    @property
+    def children(self) -> Sparse:
+        """A new boolean CSR array whose row i marks the children of node i."""
+        return _adjacency(self._edges[:, 0], self._edges[:, 1], self.n_nodes)
+
+    @property
+    def parents(self) -> Sparse:
+        """A new boolean CSR array whose row i marks the parents of node i."""
+        return self.children.T.tocsr()
+
+    @property
+    def is_root(self) -> Array:
+        """Whether each node has no parent."""
+        return np.bincount(self._edges[:, 1], minlength=self.n_nodes) == 0
+
+    @property
+    def is_leaf(self) -> Array:
+        """Whether each node has no child."""
+        return np.bincount(self._edges[:, 0], minlength=self.n_nodes) == 0
+
+    @property
+    def is_forest(self) -> bool:
+        """Whether there is no cycle and no node with two parents. A tree is a forest too."""
+        return not self._cycle and len(self._edges) == np.count_nonzero(~self.is_root)
+
+    @property
+    def depths(self) -> Array:
+        """The fewest edges from a root down to each node. There must be no cycle."""
+        self.check_acyclic()
+        roots = np.flatnonzero(self.is_root)
+        depths = dijkstra(self.children, indices=roots, unweighted=True, min_only=True)
+        return depths.astype(np.int64)
+
+    def index(self, labels: Iterable[Label]) -> Array:
+        """Return the node number of each label, or raise a ValueError that names unknown ones."""
+        labels = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+        numbers = np.array([self._numbers.get(label, -1) for label in labels], dtype=np.int64)
+        if unknown := list(dict.fromkeys(labels[i] for i in np.flatnonzero(numbers < 0))):
+            raise ValueError(
+                f"{len(unknown)} label(s) are not in the hierarchy: {_brief.repr(unknown)}."
+                + self._suggest(unknown[0])
+            )
+        return numbers
+
+    def ancestors(self, nodes: Array | None = None) -> Sparse:
+        """Return a boolean CSR array whose rows mark some nodes and all their ancestors.
+
+        Parameters
+        ----------
+        nodes : array-like of node numbers, default=None
+            The node of each row. By default, every node.
+        """
+        return self.ancestor_ranks(nodes).astype(bool)
+
+    def ancestor_ranks(self, nodes: Array | None = None) -> Sparse:
+        """Return `ancestors` with 1 for the node, 2 for its parents, 3 for theirs, and so on."""
+        starts = np.arange(self.n_nodes) if nodes is None else self._check_numbers(nodes)
+        ranks = sp.csr_array(reachable(*self._upwards, starts), shape=(len(starts), self.n_nodes))
+        ranks.sort_indices()
+        return ranks
+
+    def distances(self, first: Array, second: Array) -> Array:
+        """Return the fewest edges, up or down, between each pair of nodes. There must be no cycle.
+
+        Several roots are taken to have one parent in common.
+
+        Parameters
+        ----------
+        first, second : array-like of node numbers
+            The two ends of each path. They are broadcast against each other.
+        """
+        first, second = np.broadcast_arrays(first, second)
+        ends = self._check_numbers(first.ravel()), self._check_numbers(second.ravel())
+        depths = np.append(self.depths, -1)
+        top, roots = self.n_nodes, np.flatnonzero(self.is_root)
+        parents, children = np.vstack([self._edges, np.c_[np.full(len(roots), top), roots]]).T
+        if self.is_forest:
+            lengths = tree_path_lengths(parents[np.argsort(children)], depths, *ends)
+        else:
+            links = _adjacency(np.r_[parents, children], np.r_[children, parents], top + 1)
+            lengths = path_lengths(links.indptr, links.indices, *ends)
+        return lengths.reshape(first.shape)
+
+    def check_acyclic(self) -> None:
+        """Raise a ValueError that names a cycle, if there is one."""
+        if self._cycle:
+            cycle = _brief.repr(self._nodes[self._cycle].tolist())
+            raise ValueError(f"The hierarchy has a cycle, from parent to child: {cycle}.")
+
+    @cached_property
+    def _cycle(self) -> list[int]:
+        """The nodes of some cycle, with the first repeated at the end, or none."""
+        _, components = connected_components(self.children, connection="strong")
+        # Following any edges that stay within a strong component must lead back on itself.
+        inner = components[self._edges[:, 0]] == components[self._edges[:, 1]]
+        successors = dict(self._edges[inner].tolist())
+        if not successors:
+            return []
+        node = next(iter(successors))
+        visits: dict[int, int] = {}
+        while node not in visits:
+            visits[node] = len(visits)
+            node = successors[node]
+        return [*list(visits)[visits[node] :], node]
+
+    @cached_property
+    def _upwards(self) -> tuple[Array, Array]:
+        parents = self.parents
+        return parents.indptr, parents.indices
+
+    def _check_numbers(self, nodes: Array) -> Array:
+        nodes = np.asarray(nodes)
+        are_numbers = nodes.dtype.kind in "iu" and ((nodes >= 0) & (nodes < self.n_nodes)).all()
+        if nodes.ndim != 1 or (nodes.size and not are_numbers):
+            raise ValueError(
+                f"Expected a flat array of node numbers from 0 to {self.n_nodes - 1}. "
+                "Hierarchy.index finds them from labels."
+            )
+        return nodes.astype(np.int64)
+
+    def _suggest(self, label: Any) -> str:
+        """Name the nodes that differ from an unknown label by their type or a leading path."""
+        name = str(label)
+        similar = [
+            node
+            for node in self._numbers
+            if str(node).endswith(name) and not str(node).removesuffix(name)[-1:].isalnum()
+        ]
+        return f" For {label!r}, did you mean one of {_brief.repr(similar)}?" if similar else ""
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Hierarchy):
+            return NotImplemented
+        return self._numbers == other._numbers and np.array_equal(self._edges, other._edges)
+
+    def __hash__(self) -> int:
+        return hash((tuple(self._numbers), self._edges.tobytes()))
+
+    def __repr__(self) -> str:
+        return f"Hierarchy(n_nodes={self.n_nodes}, n_edges={len(self._edges)})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.to_edges(), list(self._numbers))
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+
+_brief = reprlib.Repr()
+_brief.maxlist, _brief.maxstring = 10, 80
+
+
+def _frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
+
+
+def _adjacency(sources: Array, targets: Array, n_nodes: int) -> Sparse:
+    coordinates = sources.astype(np.int32), targets.astype(np.int32)
+    return sp.csr_array((np.ones(len(sources), bool), coordinates), shape=(n_nodes, n_nodes))
+
+
+def _rows(table: Any) -> Iterable[Any]:
+    """Iterate over rows, also of a data frame, which would otherwise give its column names."""
+    if isinstance(table, str | bytes | dict):
+        raise ValueError(
+            f"Expected a list of edges or paths; got {_brief.repr(table)}. "
+            "sklearn_mtl.datasets.load_hierarchy reads them from a file."
+        )
+    return np.asarray(table, dtype=object).tolist() if hasattr(table, "shape") else table
+
+
+def _as_label(value: Any) -> Label:
+    if isinstance(value, str):
+        return str(value)
+    # Whole floats are what numpy.loadtxt and data frames with gaps make of integers.
+    if isinstance(value, _NUMBERS) and -(2**63) < value < 2**63 and value % 1 == 0:
+        return int(value)
+    raise ValueError(f"A label must be a string or a 64-bit integer; got {_brief.repr(value)}.")
+
+
+def _as_edge(edge: Any) -> tuple[Label, Label]:
+    if isinstance(edge, str) or not hasattr(edge, "__len__") or len(edge) != 2:
+        raise ValueError(f"An edge must be a (parent, child) pair; got {_brief.repr(edge)}.")
+    parent, child = edge
+    return _as_label(parent), _as_label(child)
+
+
+def _as_path(path: Any, separator: str) -> list[Label]:
+    if not isinstance(path, Iterable):
+        raise ValueError(f"A path must be a sequence of names or a string; got {path!r}.")
+    names = path.removeprefix(separator).split(separator) if isinstance(path, str) else list(path)
+    while names and _is_padding(names[-1]):
+        names.pop()
+    if any(map(_is_padding, names)):
+        raise ValueError(f"The path {_brief.repr(path)} has a gap.")
+    return [_as_label(name) for name in names]
+
+
+def _is_padding(name: Any) -> bool:
+    if isinstance(name, str):
+        return not name
+    return name is None or str(name) in ("nan", "<NA>")
