@@ -103,6 +103,13 @@ def test_workers_do_not_change_the_result(counts, container, backend, monkeypatc
         assert_array_equal(TanimotoNeighbors(n_jobs=2).fit(X).kneighbors(), expected)
 
 
+def test_more_workers_than_rows(container, monkeypatch):
+    monkeypatch.setattr(_search, "_MIN_SHARED_WORK", 0)
+    X = np.tri(3)
+    search = TanimotoNeighbors(3, n_jobs=5).fit(container(X))
+    assert_nearest(search.kneighbors(X), tanimoto(X, X))
+
+
 def test_binary_form_is_jaccard_and_ignores_stored_zeros(counts):
     Q, X = (sp.csr_array(matrix) for matrix in counts)
     X.data[::3] = 0

@@ -16,7 +16,6 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 from joblib import Parallel, delayed, effective_n_jobs
-from sklearn.utils import gen_batches, gen_even_slices
 from threadpoolctl import threadpool_limits
 
 from .._typing import Array, Matrix, Sparse
@@ -92,7 +91,7 @@ class References:
 
         # The blocks decide the order of sums, so they must not depend on n_jobs. Spare workers
         # share the references instead.
-        blocks = list(gen_even_slices(Q.shape[0], -(-Q.shape[0] // _BLOCK_SIZE)))
+        blocks = _even_slices(Q.shape[0], -(-Q.shape[0] // _BLOCK_SIZE))
         n_workers = effective_n_jobs(n_jobs) if Q.shape[0] * X.size > _MIN_SHARED_WORK else 1
         n_parts = n_workers if len(blocks) < 4 * n_workers else 1
         task: Callable[..., tuple[Array, Array]]
@@ -103,7 +102,7 @@ class References:
             task, arrays, n_parts = _look_up, self._transposed, 1
         else:
             task, arrays = _scan_sparse, (*_csr_arrays(X, dtype), X.shape[1])
-        parts = list(gen_even_slices(n_references, n_parts))
+        parts = _even_slices(n_references, n_parts)
         with threadpool_limits(1, "blas") if n_workers > 1 and not sparse else nullcontext():
             found = Parallel(n_workers, prefer="threads", verbose=verbose)(
                 delayed(task)(
@@ -118,7 +117,7 @@ class References:
                 for block in blocks
                 for part in parts
             )
-        merged = [_merge(found[batch], k) for batch in gen_batches(len(found), len(parts))]
+        merged = [_merge(found[batch], k) for batch in _even_slices(len(found), len(blocks))]
         distances, neighbors = map(np.vstack, zip(*merged, strict=True))
         return distances, neighbors
 
@@ -146,6 +145,11 @@ class References:
                 distances[pending[i]], neighbors[pending[i]] = far[i, near[i]], rows[i, near[i]]
             pending = pending[~done]
         return distances, neighbors
+
+
+def _even_slices(n: int, n_slices: int) -> list[slice]:
+    # scikit-learn's helper spends longer checking its arguments than a small search takes.
+    return [slice(n * i // n_slices, n * (i + 1) // n_slices) for i in range(n_slices)]
 
 
 def _meets_little(queries: Sparse, references: Sparse) -> bool:
