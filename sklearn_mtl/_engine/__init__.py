@@ -7,6 +7,16 @@ from ._batch import Tracker, solve
 from ._block import Settings, Solution
 from ._design import Design, make_design
 from ._losses import LOSSES
-from ._tasks import Tasks
+from ._tasks import CostFactors, Tasks
 
-__all__ = ["LOSSES", "Design", "Settings", "Solution", "Tasks", "Tracker", "make_design", "solve"]
+__all__ = [
+    "LOSSES",
+    "CostFactors",
+    "Design",
+    "Settings",
+    "Solution",
+    "Tasks",
+    "Tracker",
+    "make_design",
+    "solve",
+]

@@ -8,12 +8,25 @@ One signed cost thus says whether a row takes part, on which side, and how much 
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from .._typing import Array, Sparse
 from . import _lanes
+
+
+class CostFactors(Protocol):
+    """Factors on the costs, by task and group of rows, computed for a few tasks at a time."""
+
+    @property
+    def row_groups(self) -> Array:
+        """The group of each row."""
+
+    def __getitem__(self, tasks: Array) -> Self: ...
+
+    def table(self) -> Array:
+        """Return the factors as groups x tasks."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +43,8 @@ class Tasks:
     prior: Sparse | None = None
     #: CSR, tasks x weights: a guess at the solution. An empty row is no guess.
     start: Sparse | None = None
+    #: Multiplies the costs of positive and negative rows.
+    factors: CostFactors | None = None
 
     def __len__(self) -> int:
         return len(self.penalty)
@@ -41,6 +56,7 @@ class Tasks:
             penalty=self.penalty[tasks],
             prior=None if self.prior is None else self.prior[tasks],
             start=None if self.start is None else self.start[tasks],
+            factors=None if self.factors is None else self.factors[tasks],
         )
 
     def signed_costs(self, width: int) -> Array:
@@ -52,6 +68,10 @@ class Tasks:
         np.outer((self.negative_costs / -weakest).astype(np.float32), shares, out=costs)
         positives = self.positives.tocoo()
         costs[positives.col, positives.row] = positives.data / self.penalty[positives.row]
+        if self.factors is not None:
+            costs[:, : len(self)] *= self.factors.table().astype(np.float32)[
+                self.factors.row_groups
+            ]
         return costs
 
 
