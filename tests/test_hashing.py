@@ -9,9 +9,19 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from sklearn_mtl import BBitMinwiseHasher, LocalitySensitiveHasher, OnePermutationHasher
+from sklearn_mtl import (
+    BBitMinwiseHasher,
+    Corpus,
+    LocalitySensitiveHasher,
+    MTLNeighborhoodClassifier,
+    OnePermutationHasher,
+    TransferPipeline,
+)
+from sklearn_mtl.model_selection import RareClassKFold
 
 WIDE = 2**40
 SET_HASHERS = [
@@ -270,3 +280,24 @@ def test_bad_input(hasher):
     X.data[0], X.indices[0] = 1, -1
     with pytest.raises(ValueError, match="malformed"):
         hasher.transform(X)
+
+
+def test_one_search_tunes_the_hashers_and_the_classifier():
+    rng = np.random.default_rng(0)
+
+    def texts(labels):
+        return [" ".join(f"w{10 * label + i}" for i in rng.choice(14, 8)) for label in labels]
+
+    y, y_external = np.arange(32) % 4, np.arange(50) % 5
+    steps = [("tfidf", TfidfVectorizer()), ("hash", None), ("clf", MTLNeighborhoodClassifier())]
+    model = TransferPipeline(steps, external=Corpus(texts(y_external), y_external))
+    shared = {"clf__alpha": [0.01, 0.1], "clf__alpha_star": [0.01, 0.1], "clf__k": [1, 2]}
+    set_hashers = [BBitMinwiseHasher(4, 64, random_state=0), OnePermutationHasher(random_state=0)]
+    grids = [
+        {"hash": set_hashers, "hash__b": [2, 4], **shared},
+        {"hash": [LocalitySensitiveHasher(45, random_state=0)], **shared},
+    ]
+    search = GridSearchCV(model, grids, cv=RareClassKFold(2), error_score="raise").fit(texts(y), y)
+    assert len(search.cv_results_["params"]) == 40
+    assert search.cv_results_["mean_test_score"].min() > 0.7
+    assert search.score(texts(y), y) > 0.9

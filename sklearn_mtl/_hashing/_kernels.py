@@ -143,7 +143,7 @@ def bin_columns(indptr: Array, tokens: Array, b: int, n_bins: int, out: Array) -
             for bit in range(uint64(64)):
                 occupied |= uint64(minima[first + bit] != _EMPTY) << bit
             while occupied:
-                j = first + trailing_zeros(occupied)  # type: ignore[call-arg]
+                j = first + trailing_zeros(occupied)
                 # The minima take the place of spent tokens, to be coded later in vector lanes.
                 out[n], tokens[n], minima[j] = j, minima[j], _EMPTY
                 n += uint64(1)

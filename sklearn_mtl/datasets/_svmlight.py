@@ -121,7 +121,7 @@ def _natural(text: Array, p: uint64) -> tuple[int, uint64]:
     """Read digits, and return their value and their end. Huge values stay huge, but inexact."""
     value = 0
     while _is_digit(text[p]):
-        value = min(value, _FULL) * 10 + (np.int64(text[p]) - _ZERO)
+        value = min(value, _FULL) * 10 + (int(text[p]) - _ZERO)
         p += _ONE
     return value, p
 
@@ -139,7 +139,7 @@ def _number(text: Array, start: uint64, powers: Array) -> tuple[float, uint64]:
     excess, place, after_point = 0.0, 0.1, False
     while True:
         if _is_digit(text[p]):
-            digit = np.int64(text[p]) - _ZERO
+            digit = int(text[p]) - _ZERO
             n_digits += 1
             if digits < _FULL:
                 digits = digits * 10 + digit
