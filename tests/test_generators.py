@@ -5,7 +5,7 @@ from sklearn import config_context
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
-from sklearn_mtl.datasets import make_transfer_corpora
+from sklearn_mtl.datasets import make_hierarchical_corpus, make_transfer_corpora
 
 
 def centroids(X, y):
@@ -58,3 +58,31 @@ def test_extreme_sizes_and_sparse_arrays():
 def test_bad_parameters(params):
     with pytest.raises(ValueError, match=f"{next(iter(params))} must be"):
         make_transfer_corpora(**params)
+
+
+@pytest.mark.parametrize(("n_classes", "depth"), [(1, 1), (2, 4), (100, 3), (500, 5)])
+def test_classes_are_the_leaves_of_a_tree(n_classes, depth):
+    corpus = make_hierarchical_corpus(n_classes=n_classes, depth=depth, random_state=0)
+    tree = corpus.hierarchy
+    assert tree.is_forest
+    assert tree.is_root.sum() == 1
+    np.testing.assert_array_equal(tree.nodes[tree.is_leaf], np.unique(corpus.y_train))
+    assert tree.depths[tree.is_leaf].tolist() == [depth] * n_classes
+    assert (corpus.X_train.shape, corpus.X_test.shape) == ((2000, 20_000), (1000, 20_000))
+
+
+def test_classes_that_are_close_in_the_tree_are_alike():
+    corpus = make_hierarchical_corpus(60_000, topicality=0.6, random_state=0)
+    assert corpus.X_train.sum(axis=1).mean() == pytest.approx(40, rel=0.05)
+    means = centroids(TfidfTransformer().fit_transform(corpus.X_train), corpus.y_train)
+    first, second = np.triu_indices(100, 1)
+    similarities = (means @ means.T).toarray()[first, second]
+    distances = corpus.hierarchy.distances(first, second)
+    siblings, cousins, strangers = (similarities[distances == d].mean() for d in (2, 4, 6))
+    assert siblings > cousins + 0.1 > strangers + 0.2
+
+
+@pytest.mark.parametrize("params", [{"n_samples": 10}, {"topicality": 1.5}, {"depth": 0}])
+def test_bad_hierarchical_parameters(params):
+    with pytest.raises(ValueError, match=f"{next(iter(params))} must be"):
+        make_hierarchical_corpus(**params)

@@ -1,7 +1,7 @@
 """Loaders and generators of data sets."""
 
 from ._folders import load_text_corpus
-from ._generators import make_transfer_corpora
+from ._generators import make_hierarchical_corpus, make_transfer_corpora
 from ._lshtc import load_lshtc, load_lshtc_files
 from ._taxonomies import load_hierarchy
 
@@ -10,5 +10,6 @@ __all__ = [
     "load_lshtc",
     "load_lshtc_files",
     "load_text_corpus",
+    "make_hierarchical_corpus",
     "make_transfer_corpora",
 ]

@@ -2,16 +2,18 @@
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import get_config
 from sklearn.utils import Bunch, check_random_state
 
+from .._hierarchy import Hierarchy
 from .._parameters import check_integer, check_real
+from .._sparse import index_dtype, output_csr
 from .._typing import Array, Seed, Sparse
 
 _TOPIC_SIZE = 100  # Words in a topic.
 _CLASSES_PER_FIELD = 8
 # Where a document's words come from: the language, its class's field, its class's topic.
 _SOURCE_SHARES = (0.72, 0.14, 0.14)
+_WORDS_AT_ONCE = 2**20  # Bounds the working memory.
 
 
 def make_transfer_corpora(
@@ -75,44 +77,24 @@ def make_transfer_corpora(
     check_integer("n_test_samples", n_test_samples, low=0)
     check_integer("n_features", n_features)
     check_integer("document_length", document_length)
-    check_real("relatedness", relatedness, allow_zero=True)
-    if relatedness > 1:
-        raise ValueError(f"relatedness must be at most 1; got {relatedness!r}.")
-    rng = np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
-
-    def new_topics(n_topics: int) -> Array:
-        # A flatter law than the language's: topical words are seldom the commonest.
-        return _zipf(rng, n_features, (n_topics, _TOPIC_SIZE), exponent=0.5)
+    _check_share("relatedness", relatedness)
+    rng = _generator(random_state)
 
     def new_classes(n: int) -> Array:
         """Return the words of each class's field and topic, in shape (n, 2, topic size)."""
-        fields = new_topics(n // _CLASSES_PER_FIELD + 1)
-        return np.stack([rng.choice(fields, n), new_topics(n)], axis=1)
+        fields = _topics(rng, n // _CLASSES_PER_FIELD + 1, n_features)
+        return np.stack([rng.choice(fields, n), _topics(rng, n, n_features)], axis=1)
 
     def documents(classes: Array, y: Array) -> Sparse:
-        lengths = np.ceil(document_length * rng.lognormal(-0.125, 0.5, len(y))).astype(np.intp)
-        rows = np.repeat(np.arange(len(y)), lengths)
-        words = _zipf(rng, n_features, len(rows))
-        sources = rng.choice(3, len(rows), p=_SOURCE_SHARES)
-        topical = np.flatnonzero(sources)
-        ranks = _zipf(rng, _TOPIC_SIZE, len(topical), exponent=0.7)
-        words[topical] = classes[y[rows[topical]], sources[topical] - 1, ranks]
-        # liblinear takes 32-bit indices only.
-        index = sp.get_index_dtype(maxval=max(n_features, len(rows)))
-        container = sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix
-        entries = np.ones(len(rows)), (rows.astype(index), words.astype(index))
-        return container(entries, shape=(len(y), n_features))
-
-    def labels(n: int, size: int) -> Array:
-        return rng.permutation(np.r_[np.arange(n), _zipf(rng, n, size - n, exponent=0.7)])
+        return _documents(rng, classes, y, _SOURCE_SHARES, document_length, n_features)
 
     target = new_classes(n_classes)
     related_class = rng.integers(n_classes, size=n_external_classes)
     unrelated = new_classes(n_external_classes)
     external = np.where(rng.random(unrelated.shape) < relatedness, target[related_class], unrelated)
 
-    y_train = labels(n_classes, n_samples)
-    y_external = labels(n_external_classes, n_external_samples)
+    y_train = _labels(rng, n_classes, n_samples)
+    y_external = _labels(rng, n_external_classes, n_external_samples)
     X_train, X_external = documents(target, y_train), documents(external, y_external)
     y_test = rng.choice(y_train, n_test_samples)
     return Bunch(
@@ -124,6 +106,134 @@ def make_transfer_corpora(
         y_external=y_external,
         related_class=related_class,
     )
+
+
+def make_hierarchical_corpus(
+    n_samples: int = 2000,
+    *,
+    n_classes: int = 100,
+    n_test_samples: int = 1000,
+    depth: int = 3,
+    n_features: int = 20_000,
+    document_length: int = 40,
+    topicality: float = 0.3,
+    random_state: Seed = None,
+) -> Bunch:
+    """Generate a corpus whose classes are the leaves of a tree.
+
+    Word frequencies, class sizes and the nodes' numbers of children follow Zipf's law. Every node
+    below the root has a topic, and a document mixes the words of the language with those of the
+    topics on the path to its class. Classes that are close in the tree are therefore alike.
+
+    Parameters
+    ----------
+    n_samples : int, default=2000
+        Training documents. Every class has at least one.
+    n_classes : int, default=100
+        Leaves of the tree.
+    n_test_samples : int, default=1000
+        Test documents.
+    depth : int, default=3
+        Edges from the root to every leaf. The levels grow geometrically.
+    n_features : int, default=20_000
+        Size of the vocabulary.
+    document_length : int, default=40
+        Typical number of words in a document, repeats included.
+    topicality : float, default=0.3
+        Share of the words that come from topics, from 0 to 1. More makes the problem easier.
+    random_state : int, RandomState instance or None, default=None
+        Pass an integer to get the same corpus every time.
+
+    Returns
+    -------
+    corpus : Bunch
+        ``X_train`` and ``X_test`` are CSR matrices of word counts, ``y_train`` and ``y_test``
+        their labels, and ``hierarchy`` a `sklearn_mtl.Hierarchy`. The leaves are labelled from 0
+        to ``n_classes - 1``, and the other nodes follow level by level, up to the root.
+
+    Examples
+    --------
+    >>> from sklearn_mtl.datasets import make_hierarchical_corpus
+    >>> corpus = make_hierarchical_corpus(random_state=0)
+    >>> corpus.X_train.shape, corpus.hierarchy.n_nodes
+    ((2000, 20000), 128)
+    """
+    check_integer("n_classes", n_classes)
+    check_integer("n_samples", n_samples, low=n_classes)
+    check_integer("n_test_samples", n_test_samples, low=0)
+    check_integer("depth", depth)
+    check_integer("n_features", n_features)
+    check_integer("document_length", document_length)
+    _check_share("topicality", topicality)
+    rng = _generator(random_state)
+
+    sizes = np.geomspace(n_classes, 1, depth + 1).round().astype(np.intp)
+    firsts = np.cumsum(sizes)
+    levels = zip(firsts, sizes[1:], sizes, strict=False)
+    parents = np.concatenate([first + _labels(rng, n, size) for first, n, size in levels])
+    paths = [np.arange(n_classes)]
+    while len(paths) < depth:
+        paths.append(parents[paths[-1]])
+    classes = _topics(rng, len(parents), n_features)[np.column_stack(paths)]
+
+    shares = (1 - topicality, *[topicality / depth] * depth)
+    y_train = _labels(rng, n_classes, n_samples)
+    X_train = _documents(rng, classes, y_train, shares, document_length, n_features)
+    y_test = rng.choice(y_train, n_test_samples)
+    return Bunch(
+        X_train=X_train,
+        y_train=y_train,
+        X_test=_documents(rng, classes, y_test, shares, document_length, n_features),
+        y_test=y_test,
+        hierarchy=Hierarchy.from_edges(np.column_stack([parents, np.arange(len(parents))])),
+    )
+
+
+def _check_share(name: str, value: float) -> None:
+    check_real(name, value, allow_zero=True)
+    if value > 1:
+        raise ValueError(f"{name} must be at most 1; got {value!r}.")
+
+
+def _generator(random_state: Seed) -> np.random.Generator:
+    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+
+
+def _topics(rng: np.random.Generator, n_topics: int, n_features: int) -> Array:
+    # A flatter law than the language's: topical words are seldom the commonest.
+    return _zipf(rng, n_features, (n_topics, _TOPIC_SIZE), exponent=0.5)
+
+
+def _labels(rng: np.random.Generator, n: int, size: int) -> Array:
+    """Draw ``size`` labels below ``n``, each at least once."""
+    return rng.permutation(np.r_[np.arange(n), _zipf(rng, n, size - n, exponent=0.7)])
+
+
+def _documents(
+    rng: np.random.Generator,
+    classes: Array,
+    y: Array,
+    shares: tuple[float, ...],
+    length: int,
+    n_features: int,
+) -> Sparse:
+    """Count words drawn, by ``shares``, from the language and from each topic of the class."""
+
+    def count_words(y: Array) -> Sparse:
+        lengths = np.ceil(length * rng.lognormal(-0.125, 0.5, len(y))).astype(np.intp)
+        rows = np.repeat(np.arange(len(y)), lengths)
+        words = _zipf(rng, n_features, len(rows))
+        sources = rng.choice(len(shares), len(rows), p=shares)
+        topical = np.flatnonzero(sources)
+        ranks = _zipf(rng, _TOPIC_SIZE, len(topical), exponent=0.7)
+        words[topical] = classes[y[rows[topical]], sources[topical] - 1, ranks]
+        index = index_dtype(n_features, len(rows))
+        entries = np.ones(len(rows)), (rows.astype(index), words.astype(index))
+        return sp.csr_array(entries, shape=(len(y), n_features))
+
+    parts = np.array_split(y, len(y) * length // _WORDS_AT_ONCE + 1)
+    X = sp.vstack([count_words(part) for part in parts], "csr")
+    return output_csr(X.data, X.indices, X.indptr, n_features)
 
 
 def _zipf(
