@@ -42,7 +42,7 @@ def encode_labels(y: MatrixLike, name: str = "y") -> Labels:
         raise ValueError(f"A classifier requires {name} to be passed, but the target y is None.")
     if sp.issparse(y):
         return _encode_indicator(canonical_csr(y, name), type(y), name)
-    if _holds_label_lists(y):
+    if _holds_label_lists(y) and any(len(row) != 1 for row in y):
         raise ValueError(
             f"{name} holds a list of labels for each row. Turn it into an indicator matrix with "
             "MultiLabelBinarizer(sparse_output=True)."
@@ -83,7 +83,7 @@ def _holds_label_lists(y: MatrixLike) -> bool:
         return False
     if isinstance(first, set | frozenset) or any(len(row) != len(first) for row in y):
         return True
-    return len(first) != 1 and any(not set(row) <= {0, 1} for row in y)
+    return len(first) == 1 or any(not set(row) <= {0, 1} for row in y)
 
 
 def _encode_indicator(y: Sparse, sparse_class: type | None, name: str) -> Labels:

@@ -199,6 +199,12 @@ def test_neighbours_are_the_most_similar_centroids(similarity):
         assert_allclose(model.neighbor_similarities_[t], scores[best], rtol=1e-5)
 
 
+def test_external_lists_of_one_label():
+    listed = Corpus(EXTERNAL.X, [[label] for label in EXTERNAL.y])
+    make = partial(MTLNeighborhoodClassifier, random_state=0)
+    assert_same_model(fit(make(), external=listed), fit(make()))
+
+
 @every_borrower
 def test_external_label_lists_equal_their_indicator(make):
     lists = [[f"c{j}", "c0"][: 1 + i % 2] if i else [] for i, j in enumerate(EXTERNAL.y)]
