@@ -15,10 +15,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._parameters import check_choice, check_flag, check_integer, check_n_jobs
 from .._typing import MatrixLike, Seed, Sparse
 from .._validation import _index_problem, check_features
+from ._kernels import are_positive
 
 _Result = TypeVar("_Result")
 #: Non-zeros read and written by one task: enough to hide its overhead, few enough to stay in cache.
 _BLOCK_SIZE = 2**20
+_PLAIN_TYPES = np.float64, np.float32, np.int64, np.int32, np.int16, np.int8, np.uint8, np.bool_
 
 
 class BaseHasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -104,6 +106,6 @@ def output_dtype(X: Sparse) -> type:
 
 def _is_positive_csr(X: MatrixLike) -> bool:
     """Tell whether ``X`` is valid as it stands, with no entries that are zero or could cancel."""
-    if not (sp.issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype.kind in "biuf"):
+    if not (sp.issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype in _PLAIN_TYPES):
         return False
-    return bool(X.data.size and not _index_problem(X) and 0 < X.data.min() <= X.data.max() < np.inf)
+    return bool(X.data.size and not _index_problem(X) and are_positive(X.data))

@@ -42,6 +42,15 @@ def _code(z: uint32, b: int) -> uint32:
 
 
 @kernel
+def are_positive(values: Array) -> bool:
+    """Tell whether all values are finite and above zero, in one pass where NumPy needs two."""
+    n_positive = 0
+    for i in range(len(values)):
+        n_positive += (values[i] > 0) & (values[i] < np.inf)
+    return n_positive == len(values)
+
+
+@kernel
 def hash_integers(key: uint64, integers: Array) -> Array:
     hashes = np.empty(len(integers), uint32)
     for i in range(len(integers)):
@@ -167,6 +176,15 @@ def signature_columns(signatures: Array, b: int, out: Array) -> None:
 
 
 @kernel
+def fill_rows(indptr: Array, normalize: bool, data: Array) -> None:
+    """Set the entries of some rows to 1 or, with ``normalize``, to what gives them unit length."""
+    for i in range(len(indptr) - 1):
+        value = 1 / np.sqrt(indptr[i + 1] - indptr[i]) if normalize else 1.0
+        for p in range(uint64(indptr[i]), uint64(indptr[i + 1])):
+            data[p] = value
+
+
+@kernel
 def chain_columns(columns: Array, n_buckets: int) -> tuple[Array, Array]:
     """Return the first position in ``columns`` of each bucket, and the next after each, or -1."""
     heads, links = np.empty(n_buckets, np.int32), np.empty(len(columns), np.int32)
@@ -178,22 +196,29 @@ def chain_columns(columns: Array, n_buckets: int) -> tuple[Array, Array]:
 
 
 @kernel
-def find_columns(indices: Array, columns: Array, heads: Array, links: Array) -> Array:
-    """Return a row (position in ``indices``, position in ``columns``) for each equal pair."""
+def find_columns(
+    indptr: Array, indices: Array, columns: Array, heads: Array, links: Array
+) -> tuple[Array, Array, Array]:
+    """Find the equal pairs among some rows' ``indices`` and ``columns``.
+
+    Return the number of pairs in each row, and their positions in those two arrays.
+    """
     mask = uint64(len(heads) - 1)  # The number of buckets is a power of two.
-    # Set aside the few indices whose bucket is in use, without a branch to mispredict.
-    candidates, n = np.empty(len(indices), np.int64), uint64(0)
-    for i in range(len(indices)):
-        candidates[n] = i
-        n += uint64(heads[uint64(indices[i]) & mask] >= 0)
-    pairs = []
-    for i in candidates[:n]:
-        slot = heads[uint64(indices[i]) & mask]
+    # Set aside the few entries whose bucket is in use, without a branch to mispredict.
+    candidates = np.empty((indptr[-1] - indptr[0], 2), np.int64)
+    n = uint64(0)
+    for i in range(len(indptr) - 1):
+        for p in range(uint64(indptr[i]), uint64(indptr[i + 1])):
+            candidates[n, 0], candidates[n, 1] = i, p
+            n += uint64(heads[uint64(indices[p]) & mask] >= 0)
+    counts, entries, slots = np.zeros(len(indptr) - 1, np.int64), [], []
+    for candidate in range(n):
+        row, entry = candidates[candidate, 0], candidates[candidate, 1]
+        slot = heads[uint64(indices[entry]) & mask]
         while slot >= 0:
-            if columns[slot] == indices[i]:
-                pairs.append((i, slot))
+            if columns[slot] == indices[entry]:
+                counts[row] += 1
+                entries.append(entry)
+                slots.append(slot)
             slot = links[slot]
-    found = np.empty((len(pairs), 2), np.int64)
-    for p in range(len(pairs)):
-        found[p, 0], found[p, 1] = pairs[p]
-    return found
+    return counts, np.array(entries), np.array(slots)

@@ -80,15 +80,13 @@ class _SignatureHasher(BaseHasher):
     def _encode(self, X: Sparse) -> tuple[Array, Array, Array]:
         """Return the CSR arrays of the output, for signatures that have no gaps."""
         indptr = offsets(np.diff(X.indptr) > 0) * self._n_codes
-        indices = np.empty(indptr[-1], index_dtype(indptr[-1], self._n_features_out))
-        data = np.empty(indptr[-1], output_dtype(X))
+        indices, data = self._allocate_entries(indptr[-1], X)
 
         def task(start: int, stop: int) -> None:
             signatures = self._allocate_signatures(stop - start)
             self._sign(*self._tokenize(X, start, stop), signatures)
-            entries = slice(indptr[start], indptr[stop])
-            _kernels.signature_columns(signatures, int(self.b), indices[entries])
-            data[entries] = 1 / np.sqrt(self._n_codes) if self.normalize else 1
+            _kernels.signature_columns(signatures, int(self.b), indices[indptr[start] :])
+            _kernels.fill_rows(indptr[start : stop + 1], bool(self.normalize), data)
 
         self._map_blocks(task, X, self._n_codes)
         return data, indices, indptr
@@ -98,6 +96,9 @@ class _SignatureHasher(BaseHasher):
         indptr = X.indptr[start : stop + 1].astype(np.int64)
         tokens = _kernels.hash_integers(self.key_, X.indices[indptr[0] : indptr[-1]])
         return indptr - indptr[0], tokens
+
+    def _allocate_entries(self, n: int, X: Sparse) -> tuple[Array, Array]:
+        return np.empty(n, index_dtype(n, self._n_features_out)), np.empty(n, output_dtype(X))
 
     def _allocate_signatures(self, n_rows: int) -> Array:
         return np.empty((n_rows, self._n_codes), np.min_scalar_type(-(2 ** int(self.b))))
@@ -266,12 +267,24 @@ class OnePermutationHasher(_SignatureHasher):
         if self.densify:
             return super()._encode(X)
 
-        def task(start: int, stop: int) -> tuple[Array, Array]:
-            indptr, tokens = self._tokenize(X, start, stop)
-            columns: Array = np.empty(len(tokens), index_dtype(self._n_features_out))
-            counts = _kernels.bin_columns(indptr, tokens, int(self.b), self._n_codes, columns)
-            return columns[: counts.sum()], counts
+        counts = np.empty(X.shape[0], np.int64)
+        blocks: dict[int, Array] = {}
 
-        indices, counts = map(np.concatenate, zip(*self._map_blocks(task, X), strict=True))
-        values = 1 / np.sqrt(np.maximum(counts, 1)) if self.normalize else np.ones(len(counts))
-        return np.repeat(values.astype(output_dtype(X)), counts), indices, offsets(counts)
+        def find_columns(start: int, stop: int) -> None:
+            indptr, tokens = self._tokenize(X, start, stop)
+            blocks[start] = np.empty(len(tokens), index_dtype(self._n_features_out))
+            counts[start:stop] = _kernels.bin_columns(
+                indptr, tokens, int(self.b), self._n_codes, blocks[start]
+            )
+
+        self._map_blocks(find_columns, X)
+        # Only now is it known where each block belongs.
+        indptr = offsets(counts)
+        indices, data = self._allocate_entries(indptr[-1], X)
+
+        def place(start: int, stop: int) -> None:
+            indices[indptr[start] : indptr[stop]] = blocks.pop(start)[: counts[start:stop].sum()]
+            _kernels.fill_rows(indptr[start : stop + 1], bool(self.normalize), data)
+
+        self._map_blocks(place, X)
+        return data, indices, indptr

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.utils.sparsefuncs_fast import inplace_csr_row_normalize_l2
 
 from .._parameters import check_integer
-from .._sparse import output_csr
+from .._sparse import offsets, output_csr
 from .._typing import Array, MatrixLike, Seed, Sparse
 from ._base import BaseHasher, output_dtype
 from ._kernels import chain_columns, find_columns
@@ -105,15 +105,13 @@ class LocalitySensitiveHasher(BaseHasher):
         """
         X = self._check_input(X)
 
-        def task(start: int, stop: int) -> Array:
-            first, last = X.indptr[start], X.indptr[stop]
-            pairs = find_columns(X.indices[first:last], self.columns_, self._heads, self._links)
-            pairs[:, 0] += first
-            return pairs
+        def task(start: int, stop: int) -> tuple[Array, Array, Array]:
+            indptr = X.indptr[start : stop + 1]
+            return find_columns(indptr, X.indices, self.columns_, self._heads, self._links)
 
-        entries, columns = np.concatenate(self._map_blocks(task, X)).T.copy()
+        counts, entries, columns = map(np.concatenate, zip(*self._map_blocks(task, X), strict=True))
         data = X.data[entries].astype(output_dtype(X), copy=False)
-        hashed = output_csr(data, columns, np.searchsorted(entries, X.indptr), len(self.columns_))
+        hashed = output_csr(data, columns, offsets(counts), len(self.columns_))
         hashed.sum_duplicates()
         if self.normalize:
             inplace_csr_row_normalize_l2(hashed)

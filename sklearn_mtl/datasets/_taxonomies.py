@@ -3,21 +3,27 @@
 import csv
 import re
 from itertools import chain, pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._hierarchy import Hierarchy
 from .._parameters import check_flag, check_integer
 from ._text import BadLine, Source, open_text
 
+#: The labels of each line that has any, by line number.
+_Rows: TypeAlias = dict[int, list[str]]
+
 #: Ids with leading zeros, such as "007", are names: as integers they could clash.
 _ID = re.compile(r"0|-?[1-9][0-9]{0,17}")
-#: A # that starts a line or stands alone, which leaves names like "C#" whole.
-_COMMENT = re.compile(r"^\s*#.*|\s#\s.*")
-_COLUMN_NAME = re.compile(
-    r"(parent|child|source|target|from|to|broader|narrower|(sub)*[ _-]?category|level)"
-    r"[ _-]?(id|name|node|label|code|\d+)?",
-    re.IGNORECASE,
+#: What spreadsheets and data frames make of ids, and of missing ones.
+_SPOILT_ID = re.compile(
+    r"\d+\.0|\d(\.\d+)?e[-+]\d+|\d{1,3}([,\s]\d{3})+|nan|n/?a|null|inf|-|#.*", re.IGNORECASE
 )
+#: A # that starts a line or stands alone. Names like "C#" and errors like "#N/A" stay.
+_COMMENT = re.compile(r"^\s*#(?!N/A|[A-Z/0]+[!?]).*|\s#\s.*")
+_KEY = r"[ _-]?(id|name|node|label|code)?"
+_PARENT = re.compile(rf"(parent|broader|source|from){_KEY}", re.IGNORECASE)
+_CHILD = re.compile(rf"(child|narrower|target|to|node|category)?{_KEY}", re.IGNORECASE)
+_LEVEL = re.compile(r"((sub)*[ _-]?category|level)[ _-]?\d*", re.IGNORECASE)
 _MAX_HEADER_LINES = 10
 _ASK_HEADER = "this may be a title. Pass n_header_lines to skip it, or n_header_lines=0 to read it."
 
@@ -48,8 +54,9 @@ def load_hierarchy(
         and tabs. By default, the first of tab, ``>``, ``;``, ``|``, ``,``, space and ``/`` that
         most lines use.
     n_header_lines : int, default=None
-        The number of lines to skip. By default, words above a file of integers and column names
-        such as ``parent`` and ``child`` are skipped, and a doubtful first line is refused.
+        The number of lines to skip. By default, words above a file of integers are skipped,
+        column names such as ``parent`` and ``child`` select those columns, and a doubtful first
+        line is refused.
     dtype : {int, str}, default=None
         The type of the labels. By default, int if all are integers without leading zeros.
     encoding : str, default="utf-8-sig"
@@ -87,13 +94,12 @@ def load_hierarchy(
         mark = delimiter or _find_delimiter(lines)
         rows = {n: names for n, line in lines.items() if (names := _split(n, line, mark))}
         if n_header_lines is None:
-            _drop_header(rows)
+            rows = _drop_titles(_apply_column_names(rows))
         if delimiter is None:
-            _refuse_unsplit_lines(rows, mark)
+            _refuse_stray_labels(rows, mark)
         if not rows:
             raise BadLine(max(lines, default=1), "the file ends without any node.")
-        if dtype is None:
-            dtype = int if all(map(_are_ids, rows.values())) else str
+        dtype = dtype or _find_type(rows)
         descents = [_convert(number, names, dtype) for number, names in rows.items()]
 
     if paths or (paths is None and dtype is str and max(map(len, descents)) > 2):
@@ -130,43 +136,60 @@ def _split(number: int, line: str, delimiter: str) -> list[str]:
     names = [field.strip() for field in fields]
     while names and not names[-1]:
         names.pop()
-    if "" in names:
-        raise BadLine(number, "a label is missing. Write each pair or path in full.")
     return names
 
 
-def _drop_header(rows: dict[int, list[str]]) -> None:
-    """Remove what is certainly a header, and refuse what may be one."""
+def _apply_column_names(rows: _Rows) -> _Rows:
+    """Return the rows below a line of column names, if there is one, as pairs if it says so."""
     numbers = list(rows)
-    for place, number in enumerate(numbers[:_MAX_HEADER_LINES]):
-        titles, names = numbers[: place + 1], rows[number]
-        names_columns = len(names) > 1 and all(map(_COLUMN_NAME.fullmatch, names))
-        if names_columns and _are_isolated(titles, rows):
-            for title in titles:
-                del rows[title]
-            return
+    for place, number in enumerate(numbers[:_MAX_HEADER_LINES], start=1):
+        names = rows[number]
+        parents = [i for i, name in enumerate(names) if _PARENT.fullmatch(name)]
+        children = [i for i, name in enumerate(names) if name and _CHILD.fullmatch(name)]
+        names_levels = len(names) > 1 and all(map(_LEVEL.fullmatch, names))
+        if not ((parents and children) or names_levels) or not _are_isolated(numbers[:place], rows):
+            continue
+        if names_levels:
+            return {n: rows[n] for n in numbers[place:]}
+        if len(parents) > 1:
+            raise BadLine(number, "several columns name a parent. Keep one.")
+        pairs = {}
+        for n in numbers[place:]:
+            if len(rows[n]) > len(names):
+                raise BadLine(n, f"expected at most {len(names)} columns, as in the header.")
+            cells = rows[n] + [""] * len(names)
+            parent, child = cells[parents[0]], cells[children[0]]
+            pairs[n] = [parent, child] if parent and child else [parent or child]
+        return pairs
+    return rows
+
+
+def _drop_titles(rows: _Rows) -> _Rows:
+    """Leave out words above a file of ids, and refuse a first line that may be a title."""
+    numbers = list(rows)
     wordy = [number for number in numbers if not _are_ids(rows[number])]
     if len(wordy) < len(numbers) and wordy == numbers[: len(wordy)] and _are_isolated(wordy, rows):
         for number in wordy:
-            if any(map(_ID.fullmatch, rows.pop(number))):
+            if any(map(_ID.fullmatch, rows[number])):
                 raise BadLine(number, _ASK_HEADER)
-    elif wordy and len(rows[numbers[0]]) > 2:
-        above_pairs = {len(rows[number]) for number in numbers[1:]} == {2}
-        if above_pairs and _are_isolated(numbers[:1], rows):
-            raise BadLine(numbers[0], _ASK_HEADER)
+        return {number: rows[number] for number in numbers[len(wordy) :]}
+    above_pairs = wordy and {len(rows[number]) for number in numbers[1:]} == {2}
+    if above_pairs and len(rows[numbers[0]]) != 2 and _are_isolated(numbers[:1], rows):
+        raise BadLine(numbers[0], _ASK_HEADER)
+    return rows
 
 
-def _are_isolated(numbers: list[int], rows: dict[int, list[str]]) -> bool:
+def _are_isolated(numbers: list[int], rows: _Rows) -> bool:
     """Tell whether the other lines use none of the names in the first few."""
-    names = {name for number in numbers for name in rows[number]}
+    names = {name for number in numbers for name in rows[number] if name}
     return all(map(names.isdisjoint, list(rows.values())[len(numbers) :]))
 
 
-def _refuse_unsplit_lines(rows: dict[int, list[str]], delimiter: str) -> None:
+def _refuse_stray_labels(rows: _Rows, delimiter: str) -> None:
     """Refuse a stray label that may be a title, or a pair with another delimiter."""
     linked = {name for names in rows.values() if len(names) > 1 for name in names}
     for number, (name, *others) in rows.items():
-        if not others and name not in linked and re.search(r"[\s>;|,]", name):
+        if not others and name not in linked and re.search(r"[\s>;|,]|^\W+$", name):
             raise BadLine(
                 number,
                 f"{name!r:.60} is linked to nothing. Pass n_header_lines if it is a title, or "
@@ -178,8 +201,23 @@ def _are_ids(names: list[str]) -> bool:
     return all(map(_ID.fullmatch, names))
 
 
+def _find_type(rows: _Rows) -> type:
+    others = {n: name for n, names in rows.items() for name in names if not _ID.fullmatch(name)}
+    if not others:
+        return int
+    labels = chain.from_iterable(rows.values())
+    if all(_ID.fullmatch(name) or _SPOILT_ID.fullmatch(name) for name in labels):
+        number, name = next(iter(others.items()))
+        raise BadLine(number, f"{name!r:.60} is no plain integer. Pass dtype=int or dtype=str.")
+    return str
+
+
 def _convert(number: int, names: list[str], dtype: type) -> list[Any]:
+    if "" in names:
+        raise BadLine(number, "a label is missing. Write each pair or path in full.")
+    if dtype is str:
+        return names
     try:
-        return list(map(dtype, names))
+        return [int(name.removesuffix(".0")) for name in names]
     except ValueError:
         raise BadLine(number, f"expected integer labels; got {names!r:.60}.") from None
