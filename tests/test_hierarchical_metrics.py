@@ -76,8 +76,11 @@ def test_agrees_with_sets(edges, rows):
 
 @given(forests, nodes, nodes)
 def test_lca_f1_follows_the_distance_in_a_tree(edges, true, predicted):
-    arguments = [true], [predicted], Hierarchy.from_edges(edges, range(10))
-    assert lca_f1_score(*arguments) == pytest.approx(2 / (2 + tree_error(*arguments)))
+    hierarchy = Hierarchy.from_edges(edges, range(10))
+    expected = 2 / (2 + tree_error([true], [predicted], hierarchy))
+    # An empty row scores 0, and makes this a multi-label problem.
+    score = lca_f1_score([{true}, set()], [{predicted}, set()], hierarchy)
+    assert 2 * score == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -148,6 +148,8 @@ def lca_f1_score(
     0.75
     """
     hierarchy, T, P = _encode(y_true, y_pred, hierarchy, classes)
+    if hierarchy.is_forest and all((np.diff(marks.indptr) == 1).all() for marks in (T, P)):
+        return float(np.mean(2 / (2 + hierarchy.distances(T.indices, P.indices))))
     scorer = LcaScorer(hierarchy, np.union1d(T.indices, P.indices))
     repeats = Counter(zip(_row_tuples(T), _row_tuples(P), strict=True))
     return sum(count * scorer.f1(*row) for row, count in repeats.items()) / T.shape[0]
