@@ -8,18 +8,54 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
+from ._jit import kernel
 from ._typing import Array, Matrix, MatrixLike, Sparse
 
 _FLOATS = (np.float64, np.float32)
+_VALUE_TYPES, _INDEX_TYPES = set(map(np.dtype, _FLOATS)), set(map(np.dtype, (np.int32, np.int64)))
 
 
 def check_features(estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> Matrix:
     """Validate an estimator's ``X`` as `check_matrix` does, and record or check its columns."""
+    if not reset and is_ready(estimator, X):
+        return sp.csr_array(X)
     checked = check_matrix(X, "X", estimator)
     # Only the original has column names, but it need not have a shape.
     source = X if hasattr(X, "columns") else checked
     validate_data(estimator, source, reset=reset, skip_check_array=True)
     return checked
+
+
+def is_ready(estimator: BaseEstimator, X: MatrixLike) -> bool:
+    """Tell, in microseconds, whether ``X`` is CSR that a fitted estimator can take as it is."""
+    if type(X) not in (sp.csr_array, sp.csr_matrix) or hasattr(estimator, "feature_names_in_"):
+        return False
+    shape, indptr, indices, data = X.shape, X.indptr, X.indices, X.data
+    return (
+        shape[1:] == (getattr(estimator, "n_features_in_", None),)
+        and type(indptr) is type(indices) is type(data) is np.ndarray
+        and data.dtype in _VALUE_TYPES
+        and indices.dtype in _INDEX_TYPES
+        and indptr.dtype == indices.dtype
+        and indptr.shape == (shape[0] + 1,)
+        and indices.shape == data.shape == (data.size,)
+        and _is_canonical(indptr, indices, data, shape[1])
+    )
+
+
+@kernel
+def _is_canonical(indptr: Array, indices: Array, data: Array, n_columns: int) -> bool:
+    """Tell whether there are rows, with finite values at rising indices, and nothing after them."""
+    sound = len(indptr) > 1 and indptr[0] == 0 and indptr[-1] == len(indices)
+    for i in range(len(indptr) - 1):
+        if not (sound and indptr[i] <= indptr[i + 1] <= len(indices)):
+            return False
+        previous = -1
+        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            sound &= (previous < indices[p]) & (abs(data[p]) < np.inf)
+            previous = indices[p]
+        sound &= previous < n_columns
+    return sound
 
 
 def check_matrix(X: MatrixLike, name: str, estimator: BaseEstimator | None = None) -> Matrix:

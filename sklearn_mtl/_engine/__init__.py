@@ -5,7 +5,7 @@ An estimator puts its rows in a `Design`, describes its `Tasks`, and calls `solv
 
 from ._batch import Tracker, solve
 from ._block import Settings, Solution
-from ._design import Design, make_design
+from ._design import Design, make_design, make_local_design, single_precision
 from ._losses import LOSSES
 from ._tasks import CostFactors, Tasks
 
@@ -18,5 +18,7 @@ __all__ = [
     "Tasks",
     "Tracker",
     "make_design",
+    "make_local_design",
+    "single_precision",
     "solve",
 ]

@@ -14,13 +14,15 @@ else is a linear change of variables, made here once for the whole batch:
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
 
+from .._sparse import index_dtype
 from .._typing import Array, Matrix, Sparse
+from ._compaction import collapse, gather
 from ._lanes import as_lanes, zeros
 from ._sweeps import multiply
 
@@ -77,77 +79,99 @@ def make_design(
     reports the first or, with ``report_all``, all of them end to end. ``intercept_scaling`` is 0
     for no intercept.
     """
-    n_features = corpora[0].shape[1]
-    if n_features > MAX_FEATURES:
-        raise ValueError(f"X has {n_features} features; the limit is {MAX_FEATURES}. Hash them.")
-    rows = _with_constant(sp.vstack([sp.csr_array(X) for X in corpora], "csr"), intercept_scaling)
-    reach = np.zeros(n_features + 1, np.float32)
-    np.maximum.at(reach, rows.indices, np.abs(rows.data))
-    reach[-1] = np.inf if intercept_scaling else 0
-    used = np.flatnonzero(reach)
-    rows = rows[:, used]
-
+    rows = single_precision(corpora, intercept_scaling)
+    plain = make_local_design(rows, intercept_scaling)
+    order = np.argsort(plain.used)
+    used, reach = plain.used[order], plain.reach[order]
     if mixing is None:
-        mixing = unmixing = np.ones((1, 1))
-    else:
-        unmixing = np.linalg.inv(mixing).T
-        bounds = np.cumsum([0] + [X.shape[0] for X in corpora])
-        parts = zip(mixing, bounds, bounds[1:], strict=False)
-        rows = sp.vstack([_mix(rows[start:stop], mix) for mix, start, stop in parts], "csr")
+        readout = _for_kernels(plain.readout[order])
+        return replace(plain, used=used, reach=reach, readout=readout, readin=readout)
 
-    basis = _compact_basis(rows)
+    constants = sp.csr_array(np.full((rows.shape[0], 1), intercept_scaling, np.float32))
+    rows = sp.hstack([rows, constants], "csr")[:, used]
+    bounds = np.cumsum([0] + [X.shape[0] for X in corpora])
+    parts = zip(mixing, bounds, bounds[1:], strict=False)
+    rows = sp.vstack([_mix(rows[start:stop], mix) for mix, start, stop in parts], "csr")
+    mixed = make_local_design(_for_kernels(rows), 0.0)
+
     n_reported = len(mixing) if report_all else 1
     identity = sp.eye_array(len(used), format="csr")
     readout, readin = (
-        sp.vstack([_mix(identity, mix) for mix in matrix[:n_reported]], "csr") @ basis
-        for matrix in (mixing, unmixing)
+        sp.vstack([_mix(identity, mix) for mix in matrix[:n_reported]], "csr")[:, mixed.used]
+        @ mixed.readout
+        for matrix in (mixing, np.linalg.inv(mixing).T)
     )
-    rows = _for_kernels(rows @ basis)
-    return Design(
-        rows=rows,
-        squared_norms=_with_data(rows, rows.data**2) @ np.ones(rows.shape[1], np.float32),
-        n_weights=n_reported * (n_features + 1),
-        used=(used + (n_features + 1) * np.arange(n_reported)[:, None]).ravel(),
-        reach=np.tile(reach[used], n_reported),
+    return replace(
+        mixed,
+        n_weights=n_reported * plain.n_weights,
+        used=(used + plain.n_weights * np.arange(n_reported)[:, None]).ravel(),
+        reach=np.tile(reach, n_reported),
         readout=_for_kernels(readout),
         readin=readin,
     )
 
 
-def _with_constant(rows: Sparse, constant: float) -> Sparse:
-    """Append a constant column, in float32 and without stored zeros."""
-    largest = max(rows.data.max(initial=constant), -rows.data.min(initial=0))
+def single_precision(corpora: Sequence[Matrix], intercept_scaling: float) -> Sparse:
+    """Stack the rows of ``corpora`` for `make_local_design`, or refuse what is out of range."""
+    n_features = corpora[0].shape[1]
+    if n_features > MAX_FEATURES:
+        raise ValueError(f"X has {n_features} features; the limit is {MAX_FEATURES}. Hash them.")
+    parts = [sp.csr_array(X) for X in corpora]
+    rows = sp.vstack(parts, "csr") if len(parts) > 1 else parts[0]
+    largest = max(rows.data.max(initial=intercept_scaling), -rows.data.min(initial=0))
     if largest > MAX_VALUE:
         raise ValueError(
             f"Feature values reach {largest:g}; the limit is {MAX_VALUE:g}. Scale them."
         )
-    column = sp.csr_array(np.full((rows.shape[0], 1), constant))
-    rows = sp.hstack([rows, column], "csr", np.float32)
-    rows.eliminate_zeros()
-    return rows
+    return _for_kernels(rows)
+
+
+def make_local_design(
+    X: Sparse, intercept_scaling: float, chosen: Array | None = None, bounds: Array | None = None
+) -> Design:
+    """Take the ``chosen`` rows of ``X``, from `single_precision`, in time that follows their size.
+
+    Each group ``chosen[bounds[g]:bounds[g + 1]]`` has a weight vector of its own, and the solution
+    reports them end to end. Many small problems can thus be solved as one.
+    """
+    chosen = np.arange(X.shape[0]) if chosen is None else chosen.astype(np.int64)
+    bounds = np.array([0, len(chosen)] if bounds is None else bounds, np.int64)
+    n_entries = len(chosen) + int((X.indptr[chosen + 1] - X.indptr[chosen]).sum())
+    n_weights, index = (len(bounds) - 1) * (X.shape[1] + 1), index_dtype(n_entries)
+    indptr, indices = np.zeros(len(chosen) + 1, index), np.empty(n_entries, index)
+    data, most = np.empty(n_entries, np.float32), min(n_entries, n_weights)
+    used, counts, reach = np.empty(most, np.int64), np.empty(most, index), np.empty(most, "f")
+    n_used = gather(
+        (X.indptr, X.indices, X.data),
+        np.float32(intercept_scaling),
+        chosen,
+        bounds,
+        np.zeros(X.shape[1] + 1, index),
+        (indptr, indices, data),
+        used,
+        counts,
+        reach,
+    )
+
+    # NumPy sorts 16-bit keys in linear time.
+    rarity = ~np.minimum(counts[:n_used], 2**16 - 1).astype(np.uint16)
+    shared = np.argsort(rarity, kind="stable")[: np.count_nonzero(counts[:n_used] > 1)]
+    coordinates, shares = np.full(n_used, -1, index), np.ones(n_used, np.float32)
+    coordinates[shared] = np.arange(len(shared))
+    squared_norms = np.empty(len(chosen), np.float32)
+    width = collapse((indptr, indices, data), len(shared), coordinates, shares, squared_norms)
+    rows = sp.csr_array((data[: indptr[-1]], indices[: indptr[-1]], indptr), (len(chosen), width))
+    readout = sp.csr_array(
+        (shares, coordinates, np.arange(n_used + 1, dtype=index)), (n_used, width)
+    )
+    used, reach, readout = used[:n_used], reach[:n_used], _for_kernels(readout)
+    return Design(_for_kernels(rows), squared_norms, n_weights, used, reach, readout, readout)
 
 
 def _mix(rows: Sparse, mix: Array) -> Sparse:
     """Return ``(mix[0] * rows, mix[1] * rows, ...)`` side by side."""
     empty = sp.csr_array(rows.shape, dtype=rows.dtype)
     return sp.hstack([float(share) * rows if share else empty for share in mix], "csr")
-
-
-def _compact_basis(rows: Sparse) -> Sparse:
-    """Return orthonormal columns whose span holds the rows: shared features, then private ones."""
-    counts = np.bincount(rows.indices, minlength=rows.shape[1])
-    shared = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts > 1)]
-
-    private = np.flatnonzero((counts == 1)[rows.indices] & (rows.data != 0))
-    values = rows.data[private].astype(np.float64)
-    owners, owner = np.unique(rows.indptr.searchsorted(private, "right"), return_inverse=True)
-    norms = np.sqrt(np.bincount(owner, values**2))
-
-    entries = np.r_[np.ones(len(shared)), values / norms[owner]].astype(np.float32)
-    features = np.r_[shared, rows.indices[private]]
-    coordinates = np.r_[np.arange(len(shared)), len(shared) + owner]
-    shape = (rows.shape[1], len(shared) + len(owners))
-    return sp.csr_array((entries, (features, coordinates)), shape=shape)
 
 
 def _with_data(rows: Sparse, data: Array) -> Sparse:
@@ -157,9 +181,10 @@ def _with_data(rows: Sparse, data: Array) -> Sparse:
 
 def _for_kernels(matrix: Sparse) -> Sparse:
     """Freeze a CSR array, with the one set of types that the kernels are compiled for."""
-    matrix.data = matrix.data.astype(np.float32, copy=False)
-    index_type = sp.get_index_dtype(maxval=max(matrix.nnz, *matrix.shape))
-    matrix.indices, matrix.indptr = sp.safely_cast_index_arrays(matrix, index_type)
-    for array in (matrix.data, matrix.indices, matrix.indptr):
+    index = index_dtype(matrix.nnz, *matrix.shape)
+    for name, dtype in (("data", np.float32), ("indices", index), ("indptr", index)):
+        # A view, since the array may be the caller's.
+        array = np.ascontiguousarray(getattr(matrix, name), dtype).view()
         array.flags.writeable = False
+        setattr(matrix, name, array)
     return matrix

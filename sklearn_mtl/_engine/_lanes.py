@@ -160,6 +160,10 @@ def _define(
         lower_builtin(function, *kinds)(lower)
 
 
+def _bits(builder: Any, mask: ir.Value) -> ir.Value:
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), ir.IntType(64))
+
+
 def _any(builder: Any, mask: ir.Value) -> ir.Value:
     bits = builder.bitcast(mask, ir.IntType(mask.type.count))
     return builder.icmp_unsigned("!=", bits, bits.type(0))
@@ -183,6 +187,7 @@ _define(np.minimum, 2, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y)
 _define(np.maximum, 2, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 _define(np.where, 3, lambda b, mask, x, y: b.select(mask, x, y))
 _define(np.any, 1, _any, lambda _: types.boolean)
+_define(np.packbits, 1, _bits, lambda _: types.int64)  # One integer, with bit i for lane i.
 _define(np.max, 1, _largest, lambda _: types.float32)
 
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 import scipy.sparse as sp
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from .._jit import kernel
+from .._sparse import index_dtype, offsets
 from .._typing import Array, Rows, Sparse
 from ._design import Design
-from ._lanes import as_lanes, store, zero_like, zeros
+from ._lanes import as_lanes, zero_like
 from ._sweeps import row_dot
 
 
@@ -17,43 +19,23 @@ def pruned_weights(design: Design, coordinates: Array, n_tasks: int, prune: floa
     depend on the feature's unit. Weights stay if their effect exceeds ``prune``. Where even a
     task's largest effect is under 1, as under a strong penalty, the threshold shrinks with it.
     """
-    width, readout = coordinates.shape[1], design.readout
-    # Only the pages that the kernel writes to take up memory.
-    positions = np.empty((width, len(design.used)), np.int32)
-    values = np.empty(positions.shape, np.float32)
-    counts, spill = np.zeros(width, np.int64), zeros(1, width)
-    _collect(
-        (readout.indptr, readout.indices, readout.data),
-        design.reach,
-        as_lanes(coordinates),
-        np.float32(prune),
-        as_lanes(spill),
-        spill[0],
-        positions,
-        values,
-        counts,
-    )
-    kept = [np.s_[task, : counts[task]] for task in range(n_tasks)]
-    data = np.concatenate([values[span] for span in kept])
-    indices = design.used[np.concatenate([positions[span] for span in kept])]
-    index_type = sp.get_index_dtype(maxval=max(design.n_weights, len(data)))
-    indptr = np.r_[0, np.cumsum(counts[:n_tasks])].astype(index_type)
-    return sp.csr_array((data, indices.astype(index_type), indptr), (n_tasks, design.n_weights))
+    readout = design.readout.indptr, design.readout.indices, design.readout.data
+    masks, counts = np.empty(len(design.used), np.int64), np.zeros(coordinates.shape[1], np.int64)
+    _mark(readout, design.reach, as_lanes(coordinates), np.float32(prune), masks, counts)
+
+    starts = offsets(counts)
+    positions, values = np.empty(starts[-1], np.int64), np.empty(starts[-1], np.float32)
+    _collect(readout, design.used, coordinates, masks, starts.copy(), positions, values)
+    index = index_dtype(design.n_weights, len(values))
+    arrays = values, positions.astype(index), starts[: n_tasks + 1].astype(index)
+    return sp.csr_array(arrays, (n_tasks, design.n_weights))
 
 
 @kernel
-def _collect(
-    readout: Rows,
-    reach: Array,
-    coordinates: Array,
-    prune: float,
-    spill: Array,
-    spilled: Array,
-    positions: Array,
-    values: Array,
-    counts: Array,
+def _mark(
+    readout: Rows, reach: Array, coordinates: Array, prune: float, masks: Array, counts: Array
 ) -> None:
-    """Append each lane's kept weights to its row. ``spilled`` views ``spill`` lane by lane."""
+    """Set a bit of ``masks[j]`` for each lane that keeps weight j, and count them by lane."""
     largest = zero_like(coordinates)
     for j in range(len(reach)):
         if reach[j] < np.inf:
@@ -61,12 +43,30 @@ def _collect(
     threshold = prune * np.minimum(largest, 1.0)
 
     for j in range(len(reach)):
-        weight = row_dot(readout, j, coordinates, j)
-        keep = abs(weight) > threshold / reach[j]
-        if np.any(keep):
-            store(spill, 0, np.where(keep, weight, 0.0))
-            for lane in range(len(counts)):
-                # Written whether kept or not, because a branch here could not be predicted.
-                positions[lane, counts[lane]] = j
-                values[lane, counts[lane]] = spilled[lane]
-                counts[lane] += spilled[lane] != 0
+        masks[j] = np.packbits(abs(row_dot(readout, j, coordinates, j)) > threshold / reach[j])
+    for mask in masks:
+        while mask:
+            counts[trailing_zeros(mask)] += 1
+            mask &= mask - 1
+
+
+@kernel
+def _collect(
+    readout: Rows,
+    used: Array,
+    coordinates: Array,
+    masks: Array,
+    ends: Array,
+    positions: Array,
+    values: Array,
+) -> None:
+    """Append each marked weight to its lane, at ``ends[lane]``."""
+    indptr, indices, data = readout
+    for j, mask in enumerate(masks):
+        while mask:
+            lane, weight = trailing_zeros(mask), np.float32(0)
+            for p in range(indptr[j], indptr[j + 1]):
+                weight += data[p] * coordinates[indices[p], lane]
+            positions[ends[lane]], values[ends[lane]] = used[j], weight
+            ends[lane] += 1
+            mask &= mask - 1

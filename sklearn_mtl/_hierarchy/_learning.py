@@ -32,7 +32,7 @@ def learn_hierarchy(
     ``max_leaves`` classes (by default, ``branching``) is split into at most ``branching`` clusters
     of classes with similar centroids.
     """
-    random_state, max_leaves = check_random_state(random_state), max_leaves or branching
+    random, max_leaves = check_random_state(random_state), max_leaves or branching
     leaves = [_leaf_label(label) for label in classes.tolist()]
     taken = set(leaves)
     names = (name for number in count() if (name := f"<cluster {number}>") not in taken)
@@ -45,7 +45,7 @@ def learn_hierarchy(
             edges += [(parent, leaves[member]) for member in group]
             continue
         n_clusters = min(branching, math.ceil(_SLACK * len(group) / max_leaves))
-        clusters = _cluster(centroids[group], n_clusters, random_state)
+        clusters = _cluster(centroids[group], n_clusters, random)
         for part in (group[clusters == cluster] for cluster in np.unique(clusters)):
             edges.append((parent, leaves[part[0]] if len(part) == 1 else next(names)))
             if len(part) > 1:
