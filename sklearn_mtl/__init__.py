@@ -11,6 +11,7 @@ from ._hashing import BBitMinwiseHasher, LocalitySensitiveHasher, OnePermutation
 from ._hierarchy import Hierarchy
 from ._neighbors import TanimotoNeighbors
 from ._pipeline import TransferPipeline
+from ._top_down import TopDownClassifier
 
 __all__ = [
     "BBitMinwiseHasher",
@@ -23,5 +24,6 @@ __all__ = [
     "STLClassifier",
     "TLNeighborhoodClassifier",
     "TanimotoNeighbors",
+    "TopDownClassifier",
     "TransferPipeline",
 ]

@@ -138,7 +138,8 @@ def make_local_design(
     bounds = np.array([0, len(chosen)] if bounds is None else bounds, np.int64)
     n_entries = len(chosen) + int((X.indptr[chosen + 1] - X.indptr[chosen]).sum())
     n_weights, index = (len(bounds) - 1) * (X.shape[1] + 1), index_dtype(n_entries)
-    indptr, indices = np.zeros(len(chosen) + 1, index), np.empty(n_entries, index)
+    indptr: Array = np.zeros(len(chosen) + 1, index)
+    indices: Array = np.empty(n_entries, index)
     data, most = np.empty(n_entries, np.float32), min(n_entries, n_weights)
     used, counts, reach = np.empty(most, np.int64), np.empty(most, index), np.empty(most, "f")
     n_used = gather(
@@ -184,7 +185,7 @@ def _for_kernels(matrix: Sparse) -> Sparse:
     index = index_dtype(matrix.nnz, *matrix.shape)
     for name, dtype in (("data", np.float32), ("indices", index), ("indptr", index)):
         # A view, since the array may be the caller's.
-        array = np.ascontiguousarray(getattr(matrix, name), dtype).view()
+        array: Array = np.ascontiguousarray(getattr(matrix, name), dtype).view()
         array.flags.writeable = False
         setattr(matrix, name, array)
     return matrix

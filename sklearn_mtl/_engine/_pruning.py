@@ -27,7 +27,7 @@ def pruned_weights(design: Design, coordinates: Array, n_tasks: int, prune: floa
     positions, values = np.empty(starts[-1], np.int64), np.empty(starts[-1], np.float32)
     _collect(readout, design.used, coordinates, masks, starts.copy(), positions, values)
     index = index_dtype(design.n_weights, len(values))
-    arrays = values, positions.astype(index), starts[: n_tasks + 1].astype(index)
+    arrays: Rows = values, positions.astype(index), starts[: n_tasks + 1].astype(index)
     return sp.csr_array(arrays, (n_tasks, design.n_weights))
 
 

@@ -1,0 +1,85 @@
+"""A tree with the weights of its branches, and the ways down it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from .._typing import Array, Rows, Sparse
+from . import _search
+from ._tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    tree: Tree
+    #: CSC, branches x features: a row reads only the weights of its own words.
+    coef: Sparse
+    intercept: Array
+    #: Turns a branch's score into log-odds.
+    sharpness: float
+    multi_label: bool
+
+    @classmethod
+    def from_weights(
+        cls, tree: Tree, constant: float, sharpness: float, multi_label: bool, weights: Sparse
+    ) -> Self:
+        """Take CSR weights with a row a branch, whose last column is the constant feature's."""
+        coef = weights.tocsc()
+        intercept, last = np.zeros(coef.shape[0]), coef.indptr[-2]
+        intercept[coef.indices[last:]] = constant * coef.data[last:].astype(np.float64)
+        coef.resize(coef.shape[0], coef.shape[1] - 1)
+        return cls(tree, coef, intercept, sharpness, multi_label)
+
+    def search(self, rows: Rows, beam: int | None, k: int = 0) -> tuple[Array, Array, int]:
+        """Return the k best classes, their scores, and the number of forks opened.
+
+        With ``k=0``, return the scores of all classes.
+        """
+        tree, coef, n_rows = self.tree, self.coef, len(rows[0]) - 1
+        classes = np.empty((n_rows, k), np.int64)
+        scores = np.empty((n_rows, k or len(tree.class_nodes)))
+        n_opened = _search.search(
+            rows,
+            (coef.indptr, coef.indices, coef.data),
+            self.intercept,
+            tree.starts,
+            tree.targets,
+            self.sharpness,
+            len(tree.starts) if beam is None else int(min(beam, len(tree.starts))),
+            self.multi_label,
+            classes,
+            scores,
+        )
+        return classes, scores, n_opened
+
+    def best_branches(self, rows: Rows, chosen: Array, forks: Array) -> tuple[Array, Array]:
+        """Return the best branch of ``forks[j]`` for row ``chosen[j]``, and its score."""
+        coef, branches, scores = self.coef, np.empty(len(forks), np.int64), np.empty(len(forks))
+        _search.best_branches(
+            rows,
+            (coef.indptr, coef.indices, coef.data),
+            self.intercept,
+            self.tree.starts,
+            chosen.astype(np.int64),
+            forks.astype(np.int64),
+            branches,
+            scores,
+        )
+        return branches, scores
+
+    def descend(self, rows: Rows, thresholds: Array) -> tuple[Array, Array]:
+        """Take the best branch while it reaches its fork's threshold.
+
+        Return the label of the node where each row ends, and whether it was stopped there.
+        """
+        tree, places = self.tree, np.zeros(len(rows[0]) - 1, np.int64)
+        moving = np.arange(len(places))
+        while len(moving):
+            branches, scores = self.best_branches(rows, moving, places[moving])
+            passes = scores >= thresholds[places[moving]]
+            moving = moving[passes]
+            places[moving] = tree.targets[branches[passes]]
+            moving = moving[places[moving] >= 0]
+        nodes = np.r_[tree.forks, tree.class_nodes[::-1]][places]  # Class c is at place ~c.
+        return tree.hierarchy.nodes[nodes], places >= 0

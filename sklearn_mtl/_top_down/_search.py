@@ -1,0 +1,162 @@
+"""The kernels that lead rows down a `Tree`.
+
+A branch with score s is taken with probability ``expit(sharpness * s)``, and a class has the
+probability P of its likeliest path. Its score is ``logit(P) / sharpness``: s itself for a child of
+the root, and above 0 where P is above a half.
+
+P only falls along a path. Forks are therefore opened best first, at most ``beam`` of each depth.
+That opens the same forks as a beam search level by level, but can stop as soon as the k best
+classes are certain.
+"""
+
+import math
+from heapq import heappop, heappush
+
+import numpy as np
+
+from .._jit import inlined, kernel
+from .._typing import Array, Rows
+
+#: The score of the classes that a search does not reach. Those that it reaches score higher.
+UNREACHED = -1e6
+_EVEN_ODDS = math.log(0.5)
+
+
+@inlined
+def _log_expit(x: float) -> float:
+    return min(x, 0.0) - math.log1p(math.exp(-abs(x)))
+
+
+@kernel
+def _score_branches(
+    rows: Rows, i: int, by_feature: Rows, intercepts: Array, first: int, stop: int, out: Array
+) -> int:
+    """Put row i's scores for the branches ``first:stop`` in ``out``; return the best's place."""
+    indptr, indices, data = rows
+    starts, branches, weights = by_feature
+    for branch in range(first, stop):
+        out[branch - first] = intercepts[branch]
+    one = np.uint64(1)
+    # Unsigned positions spare numba's test for negative indices.
+    for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+        feature, x = np.uint64(indices[p]), data[p]
+        q, end = np.uint64(starts[feature]), np.uint64(starts[feature + one])
+        length = end - q if first else np.uint64(0)
+        while length > one:
+            half = length >> one
+            q += half * np.uint64(branches[q + half - one] < first)
+            length -= half
+        if length:
+            q += np.uint64(branches[q] < first)
+        while q < end and branches[q] < stop:
+            out[np.uint64(branches[q] - first)] += x * weights[q]
+            q += one
+    best = 0
+    for place in range(stop - first):
+        if out[place] > out[best]:
+            best = place
+    return best
+
+
+@inlined
+def _rank(classes: Array, scores: Array, label: int, score: float) -> None:
+    """Insert a class into a ranking, or move it up. Earlier classes win ties."""
+    place = 0
+    while place < len(classes) - 1 and classes[place] != label:
+        place += 1
+    while place >= 0 and (score, -label) > (scores[place], -classes[place]):
+        if place and (score, -label) > (scores[place - 1], -classes[place - 1]):
+            classes[place], scores[place] = classes[place - 1], scores[place - 1]
+        else:
+            classes[place], scores[place] = label, score
+        place -= 1
+
+
+@kernel
+def search(
+    rows: Rows,
+    by_feature: Rows,
+    intercepts: Array,
+    starts: Array,
+    targets: Array,
+    sharpness: float,
+    beam: int,
+    multi_label: bool,
+    classes: Array,
+    scores: Array,
+) -> int:
+    """Fill each row of ``classes`` and ``scores`` with the best classes; return the forks opened.
+
+    If ``classes`` has no columns, ``scores`` has one for every class. With ``multi_label``, forks
+    with P above a half are opened even if the beam is full.
+    """
+    local = np.empty(len(targets))
+    last_visit, n_opened = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.int64)
+    queue, visit, total = [(0.0, 0, 0)], 0, 0
+    for i in range(len(scores)):
+        for place in range(scores.shape[1]):
+            scores[i, place] = UNREACHED
+        for place in range(classes.shape[1]):
+            classes[i, place] = place
+        # In a DAG, a full beam can shut every way down. The greedy path always arrives.
+        for width in (beam, 1):
+            greedy = width == 1 and not multi_label
+            visit, deepest, arrived, bound = visit + 1, 0, False, -np.inf
+            queue.clear()
+            queue.append((0.0, 0, 0))
+            while queue:
+                cost, fork, depth = heappop(queue)
+                if -cost < bound:
+                    break
+                is_full = n_opened[depth] >= width and not (multi_label and -cost > _EVEN_ODDS)
+                if is_full or last_visit[fork] == visit:
+                    continue
+                last_visit[fork], deepest, total = visit, max(deepest, depth), total + 1
+                n_opened[depth] += 1
+
+                first, stop = starts[fork], starts[fork + 1]
+                best = _score_branches(rows, i, by_feature, intercepts, first, stop, local)
+                for place in range(stop - first):
+                    target, margin = targets[first + place], sharpness * local[place]
+                    if greedy and place != best and max(target, targets[first + best]) >= 0:
+                        continue
+                    if min(margin, 0.0) - cost < bound:  # Spares most classes the logarithms.
+                        continue
+                    log_p = _log_expit(margin) - cost
+                    if target >= 0:
+                        heappush(queue, (-log_p, target, depth + 1))
+                        continue
+                    odds = log_p - math.log(-math.expm1(min(log_p, -1e-300))) if cost else margin
+                    # NaN, from scores that overflow, fails the comparison.
+                    score = odds / sharpness if odds / sharpness > UNREACHED else UNREACHED + 1
+                    arrived = True
+                    if classes.shape[1]:
+                        _rank(classes[i], scores[i], ~target, score)
+                        if scores[i, -1] > UNREACHED + 1:
+                            bound = _log_expit(sharpness * scores[i, -1]) * (1 + 1e-9) - 1e-299
+                    else:
+                        scores[i, ~target] = max(scores[i, ~target], score)
+            for depth in range(deepest + 1):
+                n_opened[depth] = 0
+            if arrived:
+                break
+    return total
+
+
+@kernel
+def best_branches(
+    rows: Rows,
+    by_feature: Rows,
+    intercepts: Array,
+    starts: Array,
+    chosen: Array,
+    forks: Array,
+    branches: Array,
+    scores: Array,
+) -> None:
+    """Find the best branch of ``forks[j]`` for row ``chosen[j]``, and its score."""
+    local = np.empty(len(intercepts))
+    for j, fork in enumerate(forks):
+        first, stop = starts[fork], starts[fork + 1]
+        best = _score_branches(rows, chosen[j], by_feature, intercepts, first, stop, local)
+        branches[j], scores[j] = first + best, local[best]
