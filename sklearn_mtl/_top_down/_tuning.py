@@ -116,7 +116,8 @@ class Tuner:
         """Return a model without the held-out rows, their best branches, and those scores."""
         features = None if sizes is None else _cut(self._rankings, sizes)
         model = self._make_model(self._trainer.fit("validation", self._kept_weights, features))
-        X = self._trainer.X
+        # In the precision of later predictions, or scores that tie with a threshold could miss it.
+        X = sp.csr_array(self._training.X, dtype=np.float64)
         return model, *model.best_branches((X.indptr, X.indices, X.data), *self._held_out)
 
 
