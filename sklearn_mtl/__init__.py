@@ -11,15 +11,20 @@ from ._hashing import BBitMinwiseHasher, LocalitySensitiveHasher, OnePermutation
 from ._hierarchy import Hierarchy
 from ._neighbors import TanimotoNeighbors
 from ._pipeline import TransferPipeline
+from ._taxonomy import HierCostClassifier, RecursiveRegularizationClassifier
+from ._thresholds import SCutClassifier
 from ._top_down import TopDownClassifier
 
 __all__ = [
     "BBitMinwiseHasher",
     "Corpus",
+    "HierCostClassifier",
     "Hierarchy",
     "LocalitySensitiveHasher",
     "MTLNeighborhoodClassifier",
     "OnePermutationHasher",
+    "RecursiveRegularizationClassifier",
+    "SCutClassifier",
     "SSLNeighborhoodClassifier",
     "STLClassifier",
     "TLNeighborhoodClassifier",

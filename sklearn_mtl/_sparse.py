@@ -1,5 +1,7 @@
 """Building the sparse matrices that users receive."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
@@ -24,3 +26,10 @@ def output_csr(data: Array, indices: Array, indptr: Array, n_columns: int) -> Sp
 def offsets(counts: Array) -> Array:
     """Return the ``indptr`` of rows with these lengths."""
     return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def incidence(lists: Sequence[Sequence[int]], n_columns: int) -> Sparse:
+    """Return a CSR array whose row i has ones in the columns ``lists[i]``."""
+    indptr = np.cumsum([0, *map(len, lists)])
+    indices = np.array([column for columns in lists for column in columns], np.intp)
+    return sp.csr_array((np.ones(len(indices)), indices, indptr), (len(lists), n_columns))

@@ -6,7 +6,10 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_mtl import (
     Corpus,
+    HierCostClassifier,
     MTLNeighborhoodClassifier,
+    RecursiveRegularizationClassifier,
+    SCutClassifier,
     SSLNeighborhoodClassifier,
     STLClassifier,
     TLNeighborhoodClassifier,
@@ -52,6 +55,9 @@ def expected_failures(estimator):
         TLWithCorpus(),
         MTLWithCorpus(),
         MTLWithCorpus(pooling="ina"),
+        HierCostClassifier(),
+        RecursiveRegularizationClassifier(),
+        SCutClassifier(),
     ],
     expected_failed_checks=expected_failures,
 )

@@ -1,13 +1,18 @@
 """Classifiers with one binary task a class, alone or borrowing from an external corpus."""
 
+from ._base import FlatClassifier
 from ._multi_task import MTLNeighborhoodClassifier
 from ._semi_supervised import SSLNeighborhoodClassifier
 from ._single_task import STLClassifier
+from ._training import TARGET, Training
 from ._transfer import TLNeighborhoodClassifier
 
 __all__ = [
+    "TARGET",
+    "FlatClassifier",
     "MTLNeighborhoodClassifier",
     "SSLNeighborhoodClassifier",
     "STLClassifier",
     "TLNeighborhoodClassifier",
+    "Training",
 ]

@@ -8,7 +8,7 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import check_random_state
 
 from .._engine import LOSSES
-from .._labels import encode_labels, row_weights
+from .._labels import Labels, encode_labels, row_weights
 from .._linear import LinearClassifier
 from .._parameters import check_choice, check_flag, check_integer, check_n_jobs, check_real
 from .._typing import MatrixLike, Seed, Sparse
@@ -17,7 +17,7 @@ from ._training import TARGET, Stages, Training
 
 
 class FlatClassifier(CallbackSupportMixin, LinearClassifier):
-    """Base class. Subclasses write ``fit`` as a call of `_fit`, and may override `_train`."""
+    """Base class. Subclasses override `_train`, and ``fit`` too if they take more data."""
 
     def __init__(
         self,
@@ -50,11 +50,30 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
+    def fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None) -> Self:
+        """Train every class.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The documents.
+        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
+            One label a row, or an indicator matrix for any number of labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights. A weight of 2 equals a repeated row.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        return self._fit(X, y, sample_weight)
+
     def _check_parameters(self) -> None:
         check_real("alpha", self.alpha)
         check_choice("loss", self.loss, LOSSES)
         check_real("tol", self.tol)
-        check_integer("max_iter", self.max_iter)
+        self._check_max_iter()
         check_real("prune", self.prune, allow_zero=True)
         check_flag("fit_intercept", self.fit_intercept)
         check_real("intercept_scaling", self.intercept_scaling)
@@ -62,6 +81,12 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
         check_n_jobs(self.n_jobs)
         check_choice("device", self.device, ("cpu",))
         check_integer("verbose", self.verbose, low=0)
+
+    def _check_max_iter(self) -> None:
+        check_integer("max_iter", self.max_iter)
+
+    def _encode(self, y: MatrixLike) -> Labels:
+        return encode_labels(y)
 
     def _train(self, training: Training, **data: Any) -> Sparse:
         """Return CSR weights with a row for each class. ``data`` is the rest of ``fit``'s input."""
@@ -73,7 +98,7 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
         context = self._init_callback_context(max_subtasks=None)
         report = {"estimator": self, "X": X, "y": y, "metadata": {"sample_weight": sample_weight}}
         with self._unchanged_on_failure():
-            X, labels = check_features(self, X, reset=True), encode_labels(y)
+            X, labels = check_features(self, X, reset=True), self._encode(y)
             if labels.members.shape[1] != X.shape[0]:
                 raise ValueError(
                     "X and y have inconsistent numbers of samples: "

@@ -10,6 +10,7 @@ from sklearn.preprocessing import normalize
 from .._corpus import Corpus
 from .._labels import Labels, encode_external_labels
 from .._neighbors import TanimotoNeighbors
+from .._sparse import incidence
 from .._typing import Array, Matrix, Sparse
 
 SIMILARITIES = ("tanimoto", "unit", "set")
@@ -62,13 +63,6 @@ def match_classes(
         neighbors=[row[:count] for row, count in zip(indices, counts, strict=True)],
         similarities=[1 - row[:count] for row, count in zip(distances, counts, strict=True)],
     )
-
-
-def incidence(lists: Sequence[Sequence[int]], n_columns: int) -> Sparse:
-    """Return a CSR array whose row i has ones in the columns ``lists[i]``."""
-    indptr = np.cumsum([0, *map(len, lists)])
-    indices = np.array([column for columns in lists for column in columns], np.intp)
-    return sp.csr_array((np.ones(len(indices)), indices, indptr), (len(lists), n_columns))
 
 
 def _centroids(X: Matrix, members: Sparse, similarity: str) -> Matrix:

@@ -1,8 +1,5 @@
 """Single-task learning: each class on its own."""
 
-from typing import Self
-
-from .._typing import MatrixLike
 from ._base import FlatClassifier
 
 
@@ -76,22 +73,3 @@ class STLClassifier(FlatClassifier):
     >>> model.predict([[0, 0, 2]]).tolist()
     ['fish']
     """
-
-    def fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None) -> Self:
-        """Train every class.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
-            One label a row, or an indicator matrix for any number of labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights. A weight of 2 equals a repeated row.
-
-        Returns
-        -------
-        self : STLClassifier
-            The fitted estimator.
-        """
-        return self._fit(X, y, sample_weight)

@@ -54,11 +54,19 @@ class Training:
         design = make_design([self.X, *more_rows], self.constant)
         return self.solve(TARGET, design, tasks, self.labels.classes.tolist())
 
-    def solve(self, stage: str, design: Design, tasks: Tasks, names: Sequence[Hashable]) -> Sparse:
+    def solve(
+        self,
+        stage: str,
+        design: Design,
+        tasks: Tasks,
+        names: Sequence[Hashable],
+        settings: Settings | None = None,
+    ) -> Sparse:
         """Return the weights of ``tasks``. A warm start finds each again by its stage and name."""
         estimator = self.estimator
-        settings = Settings(estimator.loss, estimator.tol, estimator.max_iter, estimator.prune)
-        tasks = replace(tasks, start=self._start(stage, names, design.n_weights))
+        if settings is None:
+            settings = Settings(estimator.loss, estimator.tol, estimator.max_iter, estimator.prune)
+        tasks = replace(tasks, start=self.start(stage, names, design.n_weights))
         track = partial(self._track, stage)
         solution = solve(design, tasks, settings, self.random_state, estimator.n_jobs, track)
         self.n_iter = max(self.n_iter, solution.n_iter)
@@ -67,7 +75,8 @@ class Training:
             self.solved[stage] = names, solution.weights
         return solution.weights
 
-    def _start(self, stage: str, names: Sequence[Hashable], n_weights: int) -> Sparse | None:
+    def start(self, stage: str, names: Sequence[Hashable], n_weights: int) -> Sparse | None:
+        """Return the previous weights of the named tasks, with empty rows for new ones."""
         if stage not in self.previous or self.previous[stage][1].shape[1] != n_weights:
             return None
         old_names, weights = self.previous[stage]

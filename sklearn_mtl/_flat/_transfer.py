@@ -3,8 +3,9 @@
 import numpy as np
 
 from .._engine import Tasks, make_design
+from .._sparse import incidence
 from .._typing import Sparse
-from ._matching import Matches, incidence
+from ._matching import Matches
 from ._neighborhood import CoupledClassifier
 from ._training import Training
 

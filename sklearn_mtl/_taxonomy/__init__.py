@@ -1,0 +1,6 @@
+"""Flat classifiers whose training is guided by a taxonomy."""
+
+from ._hier_cost import HierCostClassifier
+from ._recursive import RecursiveRegularizationClassifier
+
+__all__ = ["HierCostClassifier", "RecursiveRegularizationClassifier"]

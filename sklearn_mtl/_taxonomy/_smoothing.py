@@ -1,0 +1,79 @@
+"""The graph penalty of recursive regularisation, and the nodes that have no rows of their own.
+
+The penalty is the sum of ``|w_a - w_b|^2 / 2`` over the edges, where each root also has an edge to
+zero. A class on an inner node gets an extra leaf, so no two classes are neighbours. Write W for the
+classes' weights and Z for the other nodes', and split the graph's Laplacian to match::
+
+    penalty = tr(W' D W - 2 W' B Z + Z' M Z) / 2,      D diagonal
+
+Given Z, class t pays ``D_t / 2`` times its squared distance from row t of ``inv(D) B Z``. Given W,
+the best Z is ``inv(M) B' W``.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from .._hierarchy import Hierarchy
+from .._typing import Array, Sparse
+from ._cholesky import Cholesky
+
+
+class GraphPenalty:
+    """The matrices D, B and M of a hierarchy whose ``nodes`` are the classes."""
+
+    def __init__(self, hierarchy: Hierarchy, nodes: Array) -> None:
+        edges, nodes, n_nodes = _with_extra_leaves(hierarchy, nodes)
+        links = sp.csr_array((np.ones(len(edges)), edges.T), (n_nodes, n_nodes))
+        links = ((links + links.T) > 0).astype(np.float64)
+        ties = np.bincount(edges[:, 1], minlength=n_nodes) == 0
+        # A component that is all cycles has no root, so its first node is tied to zero.
+        _, components = connected_components(links)
+        firsts = np.unique(components, return_index=True)[1]
+        ties[firsts[np.bincount(components, ties) == 0]] = True
+        laplacian = (sp.diags_array(links.sum(axis=1) + ties) - links).tocsr()
+
+        others = np.setdiff1d(np.arange(n_nodes), nodes)
+        self.n_inner = len(others)
+        self.degrees = laplacian.diagonal()[nodes]
+        links = links[nodes][:, others]
+        means = (links / self.degrees[:, None]).tocsr()
+        self._pull, self._means = _compact(links.T.tocsr()), _compact(means)
+        self._inner = laplacian[others][:, others]
+        self._factors = Cholesky(self._inner)
+        self._unloaded_factors = Cholesky(self._inner - links.T @ means)
+
+    def priors(self, Z: Sparse) -> Sparse:
+        """Return the point that each class is pulled towards."""
+        return self._means @ Z
+
+    def smooth(self, W: Sparse, floors: Array) -> tuple[Sparse, float]:
+        """Return the best Z without entries under each feature's floor, and the penalty there."""
+        Z, explained = self._factors.solve(self._pull @ W, floors)
+        squares = sp.csr_array((W.data**2, W.indices, W.indptr), W.shape) @ np.ones(W.shape[1])
+        return Z, (self.degrees @ squares - explained) / 2
+
+    def gap(self, W: Sparse, Z: Sparse) -> float:
+        """Bound what better Z could gain, where W are the classes' best weights for this Z.
+
+        As a function of Z, the objective has the gradient ``G = M Z - B' W``, and its Hessian is at
+        least ``H = M - B' inv(D) B``. So it is within ``tr(G' inv(H) G) / 2`` of its minimum.
+        """
+        gradient = self._inner @ Z - self._pull @ W
+        return self._unloaded_factors.solve(gradient, np.full(W.shape[1], np.inf))[1] / 2
+
+
+def _with_extra_leaves(hierarchy: Hierarchy, nodes: Array) -> tuple[Array, Array, int]:
+    """Return the edges, the classes' nodes and the number of nodes, with every class on a leaf."""
+    edges = hierarchy.edges[hierarchy.edges[:, 0] != hierarchy.edges[:, 1]]
+    is_inner = np.isin(nodes, edges[:, 0])
+    leaves = nodes.copy()
+    leaves[is_inner] = hierarchy.n_nodes + np.arange(is_inner.sum())
+    edges = np.r_[edges, np.c_[nodes, leaves][is_inner]]
+    return edges, leaves, hierarchy.n_nodes + int(is_inner.sum())
+
+
+def _compact(matrix: Sparse) -> Sparse:
+    """Return CSR in the weights' own types, since a product would convert the weights to these."""
+    arrays = matrix.data.astype(np.float32), *sp.safely_cast_index_arrays(matrix)
+    return sp.csr_array(arrays, matrix.shape)

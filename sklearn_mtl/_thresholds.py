@@ -1,0 +1,209 @@
+"""A threshold for each class of a multi-label classifier, chosen by cross-validation."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import get_config
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.model_selection import KFold
+from sklearn.utils import Tags, _safe_indexing, gen_batches, get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.multiclass import is_multilabel
+from sklearn.utils.validation import check_is_fitted
+
+from ._corpus import n_rows
+from ._flat import STLClassifier
+from ._labels import encode_labels
+from ._parameters import check_integer, check_real
+from ._typing import Array, MatrixLike, Seed, Sparse
+
+_BATCH_SCORES = 2**21
+
+
+class SCutClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """Multi-label classifier with the threshold that maximises each class's F1.
+
+    A rare class seldom scores above 0, so the plain threshold misses most of its documents. This
+    scores every training row with a model that has not seen it, and cuts each class's ranking where
+    its F1 is highest. It then refits on all rows.
+
+    Parameters
+    ----------
+    estimator : classifier, default=None
+        Any classifier or pipeline that takes an indicator ``y`` and has ``decision_function``. None
+        means `STLClassifier`.
+    cv : int, default=3
+        The number of shuffled folds.
+    min_f1 : float, default=0.2
+        A class that cannot reach this F1 is cut at its highest score. Otherwise it would buy a hit
+        or two with thousands of false alarms.
+    random_state : int or RandomState, default=None
+        Seeds the folds.
+
+    Attributes
+    ----------
+    estimator_ : classifier
+        The classifier fitted on all rows.
+    thresholds_ : ndarray of shape (n_classes,)
+        0 for classes with fewer than two rows. With one label a row the best class wins whatever
+        its score, so there is nothing to tune, and all are 0.
+    classes_ : ndarray of shape (n_classes,)
+        Those of ``estimator_``.
+
+    References
+    ----------
+    After Y. Yang, "A study of thresholding strategies for text categorization", SIGIR 2001.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn_mtl import SCutClassifier, STLClassifier
+    >>> Y = np.eye(5, dtype=int).repeat(6, axis=0)
+    >>> timid = STLClassifier(alpha=100)
+    >>> timid.fit(Y, Y).score(Y, Y)
+    0.0
+    >>> SCutClassifier(timid, cv=30).fit(Y, Y).score(Y, Y)
+    1.0
+    """
+
+    def __init__(
+        self, estimator: Any = None, *, cv: int = 3, min_f1: float = 0.2, random_state: Seed = None
+    ) -> None:
+        self.estimator = estimator
+        self.cv = cv
+        self.min_f1 = min_f1
+        self.random_state = random_state
+
+    def fit(self, X: MatrixLike, y: MatrixLike, **params: Any) -> Self:
+        """Choose the thresholds, and fit the estimator.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix
+            Whatever the estimator takes.
+        y : {array-like, sparse matrix} of shape (n_samples, n_classes)
+            An indicator matrix.
+        **params
+            Passed to the estimator's ``fit``. ``sample_weight`` is split among the folds; anything
+            else, such as ``external``, goes to each fit whole.
+
+        Returns
+        -------
+        self : SCutClassifier
+            The fitted estimator.
+        """
+        check_integer("cv", self.cv, low=2)
+        check_real("min_f1", self.min_f1)
+        estimator = self._unfitted()
+        if not hasattr(estimator, "decision_function"):
+            raise ValueError(f"estimator must have decision_function; got {estimator!r}.")
+        if get_config()["enable_metadata_routing"]:
+            params = process_routing(self, "fit", **params).estimator.fit
+        fitted = clone(estimator).fit(X, y, **params)
+
+        thresholds, indicator_format = np.zeros(len(fitted.classes_)), None
+        if is_multilabel(y):
+            labels = encode_labels(y)
+            truth, indicator_format = labels.members.T.tocsr(), labels.indicator_format
+            thresholds = _best_cuts(self._held_out_scores(X, y, params), truth, self.min_f1)
+        self.estimator_, self.thresholds_, self.classes_ = fitted, thresholds, fitted.classes_
+        self._indicator_format = indicator_format
+        return self
+
+    def decision_function(self, X: MatrixLike) -> Array:
+        """Return the estimator's scores less the thresholds."""
+        check_is_fitted(self)
+        scores = self.estimator_.decision_function(X)
+        return scores if self._indicator_format is None else scores - self.thresholds_
+
+    def predict(self, X: MatrixLike) -> Any:
+        """Predict every class that scores above its threshold, in the container that ``y`` had."""
+        check_is_fitted(self)
+        if self._indicator_format is None:
+            return self.estimator_.predict(X)
+        batches = _scores(self.estimator_, *indexable(X), np.arange(n_rows(X)))
+        chosen = [sp.csr_array(scores > self.thresholds_) for _, scores in batches]
+        return self._indicator_format.apply(sp.vstack(chosen, "csr"))
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        return self.estimator_.feature_names_in_
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Route the parameters of `fit` to the estimator."""
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        return MetadataRouter(owner=self).add(estimator=self._unfitted(), method_mapping=mapping)
+
+    def _held_out_scores(
+        self, X: MatrixLike, y: MatrixLike, params: dict[str, Any]
+    ) -> Iterator[tuple[Array, Array]]:
+        # scikit-learn's cross_val_predict refuses a sparse y, and would hold every score.
+        X, y = indexable(X, y)
+        folds = KFold(min(self.cv, n_rows(X)), shuffle=True, random_state=self.random_state)
+        for train, test in folds.split(X):
+            sliced = {
+                name: _safe_indexing(value, train)
+                for name, value in params.items()
+                if name.endswith("sample_weight") and np.ndim(value)
+            }
+            model = clone(self._unfitted())
+            model.fit(_safe_indexing(X, train), _safe_indexing(y, train), **params | sliced)
+            yield from _scores(model, X, test)
+
+    def _unfitted(self) -> Any:
+        return (
+            STLClassifier(random_state=self.random_state)
+            if self.estimator is None
+            else self.estimator
+        )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self._unfitted()).input_tags
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def _scores(model: Any, X: MatrixLike, rows: Array) -> Iterator[tuple[Array, Array]]:
+    """Yield batches of ``rows`` with their scores."""
+    for batch in gen_batches(len(rows), max(1, _BATCH_SCORES // len(model.classes_))):
+        yield rows[batch], model.decision_function(_safe_indexing(X, rows[batch]))
+
+
+def _best_cuts(batches: Iterator[tuple[Array, Array]], truth: Sparse, min_f1: float) -> Array:
+    """Return each class's threshold, from batches of rows with their scores and CSR rows x classes.
+
+    To reach ``min_f1``, a class with n rows can accept at most ``2 n / min_f1``. So only that many
+    of its best scores, and the next, are ever kept.
+    """
+    sizes = truth.sum(axis=0)
+    limits = np.floor(2 * sizes / min_f1).astype(int) + 1
+    floors = np.full(len(sizes), -np.inf)
+    classes, scores, hits = np.empty(0, int), np.empty(0), np.empty(0, bool)
+    for rows, batch in batches:
+        row, column = np.nonzero(batch > floors)
+        classes, scores = np.r_[classes, column], np.r_[scores, batch[row, column]]
+        hits = np.r_[hits, truth[rows].astype(bool).toarray()[row, column]]
+        order = np.lexsort((-scores, classes))
+        ranks = np.arange(len(order)) - classes[order].searchsorted(classes[order])
+        last = order[ranks == limits[classes[order]] - 1]
+        floors[classes[last]] = scores[last]
+        kept = order[ranks < limits[classes[order]]]
+        classes, scores, hits = classes[kept], scores[kept], hits[kept]
+
+    thresholds = np.zeros(len(sizes))
+    bounds = classes.searchsorted(np.arange(len(sizes) + 1))
+    for t in np.flatnonzero((sizes >= 2) & (np.diff(bounds) > 0)):
+        ranked, found = scores[bounds[t] : bounds[t + 1]], hits[bounds[t] : bounds[t + 1]]
+        below = np.r_[ranked[1:], ranked[-1] - 2]
+        f1 = 2 * np.cumsum(found) / (sizes[t] + np.arange(1, len(ranked) + 1))
+        f1[ranked == below] = 0  # No threshold separates equal scores.
+        cut = f1.argmax()
+        thresholds[t] = (ranked[cut] + below[cut]) / 2 if f1[cut] >= min_f1 else ranked[0]
+    return thresholds

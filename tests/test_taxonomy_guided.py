@@ -1,0 +1,226 @@
+"""HierCost and recursive regularisation, against their definitions written out with networkx."""
+
+import networkx as nx
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import block_diag
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import f1_score
+from sklearn.model_selection import GridSearchCV
+from sklearn.preprocessing import normalize
+
+from sklearn_mtl import (
+    Hierarchy,
+    HierCostClassifier,
+    RecursiveRegularizationClassifier,
+    STLClassifier,
+)
+from sklearn_mtl._taxonomy import _recursive
+from sklearn_mtl._taxonomy._cholesky import Cholesky
+from sklearn_mtl._taxonomy._costs import TaxonomyCosts, imbalance_costs
+from sklearn_mtl.datasets import make_hierarchical_corpus
+
+from .oracles import LOSSES, Objective, dense, signs, small_corpora, weights_of, with_constant
+
+EXACT = {"prune": 0, "random_state": 0}
+X, y, _ = small_corpora(n_classes=4, n_samples=30, n_features=25)
+Y = np.c_[y == 0, y == 1, (y == 2) | (np.arange(30) % 7 == 0), (y == 3) & (np.arange(30) % 2 == 0)]
+
+# The classes are 0 to 3. Node 19 is an empty leaf.
+GRAPHS = {
+    "tree": [(10, 11), (10, 12), (11, 0), (11, 1), (12, 13), (13, 2), (10, 3), (12, 19)],
+    "inner labels": [(10, 0), (0, 1), (1, 2), (10, 3)],
+    "forest": [(10, 0), (10, 1), (11, 2), (3, 19)],
+    "dag": [(10, 11), (10, 12), (11, 0), (11, 1), (12, 1), (12, 2), (2, 3), (11, 3)],
+}
+CYCLE = [(10, 11), (11, 12), (12, 10), (11, 10), (10, 0), (11, 1), (12, 2), (12, 3)]
+
+both_classifiers = pytest.mark.parametrize(
+    "make", [HierCostClassifier, RecursiveRegularizationClassifier]
+)
+
+
+@pytest.mark.parametrize(
+    ("cost", "expected"),
+    [("trd", [4, 2, 4]), ("nca", [3, 1, 2]), ("etrd", [2.44140625, 1.5625, 2.44140625])],
+)
+def test_costs_on_a_toy_tree(cost, expected):
+    tree = Hierarchy.from_paths(["r/A/a1", "r/A/a2", "r/B/b1"])
+    nodes = tree.index(["a1", "a2", "b1"])
+    costs = TaxonomyCosts.build(cost, 1.25, tree, nodes, sp.eye_array(3, format="csr"))
+    assert_allclose(costs.table()[costs.row_groups, 0], expected)
+
+
+def test_imbalance_costs():
+    costs = imbalance_costs(sp.eye_array(6, format="csr"), np.array([1, 10, 11, 12, 20, 1e6]))
+    assert_allclose(costs, [11, 11, 6.37883, 3.38406, 1.00091, 1], rtol=1e-5)
+
+
+def defined_costs(cost, edges, t, indicator):
+    graph = nx.DiGraph(edges)
+    if len(roots := [node for node, degree in graph.in_degree if not degree]) > 1:
+        graph.add_edges_from(("top", root) for root in roots)
+
+    def remoteness(label):
+        if cost == "nca":
+            return -len(nx.ancestors(graph, t) & nx.ancestors(graph, label))
+        return nx.shortest_path_length(graph.to_undirected(), t, label)
+
+    g = np.array([min(map(remoteness, np.flatnonzero(row)), default=np.nan) for row in indicator])
+    g = np.nan_to_num(g, nan=np.nanmax(g))
+    if cost == "nca":
+        return np.where(indicator[:, t], -g.min() + 1, g - g.min() + 1)
+    g = np.where(indicator[:, t], g.max(), g)
+    return g if cost == "trd" else 1.5**g
+
+
+@pytest.mark.parametrize("cost", ["trd", "etrd", "nca"])
+@pytest.mark.parametrize("graph", GRAPHS)
+@pytest.mark.parametrize(("target", "loss"), [(y, "log_loss"), (Y, "squared_hinge")])
+def test_hier_cost_objective(cost, graph, target, loss):
+    indicator = target if target.ndim == 2 else np.eye(4, dtype=bool)[target]
+    model = HierCostClassifier(Hierarchy(GRAPHS[graph]), cost=cost, base=1.5, loss=loss, **EXACT)
+    sizes = indicator.sum(axis=0)
+    rarest = np.array([sizes[row].min(initial=100) for row in indicator])
+    imbalance = 1 + 20 / (1 + np.exp(np.maximum(rarest - 10, 0)))
+    for t, w in enumerate(weights_of(model.fit(X, target))):
+        costs = imbalance * defined_costs(cost, GRAPHS[graph], t, indicator)
+        rows = signs(indicator[:, t])[:, None] * with_constant(X)
+        assert Objective(loss, rows, model.alpha, costs).excess(w) < 1e-3
+
+
+def recursive_objective(loss, edges, alpha):
+    """Return the objective over the classes' weights, with the other nodes at their best."""
+    graph = nx.DiGraph(edges)
+    roots = [node for node, degree in graph.in_degree if not degree] or [0]
+    leaves = [f"below {t}" if graph.out_degree[t] else t for t in range(4)]
+    graph.add_edges_from((t, leaf) for t, leaf in enumerate(leaves) if leaf != t)
+    order = leaves + [node for node in graph if node not in leaves]
+    laplacian = nx.laplacian_matrix(graph.to_undirected(), order).toarray()
+    covariance = np.linalg.inv(laplacian + np.diag([node in roots for node in order]))
+    penalty = np.kron(alpha * np.linalg.inv(covariance[:4, :4]), np.eye(X.shape[1] + 1))
+    rows = block_diag(*(signs(y == t)[:, None] * with_constant(X) for t in range(4)))
+    return Objective(loss, rows, penalty)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("edges", [*GRAPHS.values(), CYCLE], ids=[*GRAPHS, "cycle"])
+def test_recursive_objective(loss, edges):
+    model = RecursiveRegularizationClassifier(Hierarchy(edges), loss=loss, alpha=0.5, **EXACT)
+    weights = weights_of(model.fit(X, y)).ravel()
+    assert recursive_objective(loss, edges, 0.5).excess(weights) < model.dual_gap_ <= 1e-3
+
+
+def test_recursive_rounds_that_stop_early_report_a_true_bound():
+    model = RecursiveRegularizationClassifier(Hierarchy(GRAPHS["tree"]), max_iter=2, **EXACT)
+    with pytest.warns(ConvergenceWarning, match="max_iter=2"):
+        weights = weights_of(model.fit(X, y)).ravel()
+    assert (
+        1e-3 < recursive_objective(model.loss, GRAPHS["tree"], 1).excess(weights) < model.dual_gap_
+    )
+
+
+def test_large_recursive_models_prune_as_they_go(monkeypatch):
+    monkeypatch.setattr(_recursive, "_SMALL_MODEL", 0)
+    monkeypatch.setattr(_recursive, "_WORK_BUDGET", 0)
+    model = RecursiveRegularizationClassifier(Hierarchy(GRAPHS["tree"]), random_state=0).fit(X, y)
+    assert model.n_iter_ == 4
+    assert (
+        recursive_objective(model.loss, GRAPHS["tree"], 1).excess(weights_of(model).ravel()) < 0.05
+    )
+
+
+def test_a_recursive_warm_start_saves_rounds():
+    model = RecursiveRegularizationClassifier(Hierarchy(GRAPHS["tree"]), warm_start=True, **EXACT)
+    assert model.fit(X, y).n_iter_ > 2 * model.fit(X, y).n_iter_
+
+
+@given(seed=st.integers(0, 1000), n=st.integers(1, 12), n_columns=st.integers(1, 70))
+def test_cholesky(seed, n, n_columns):
+    rng = np.random.default_rng(seed)
+    root = sp.random_array((n, n), density=0.2, rng=rng)
+    matrix, B = (
+        root @ root.T + sp.eye_array(n),
+        sp.random_array((n, n_columns), density=0.4, rng=rng),
+    )
+    floors, expected = rng.random(n_columns) / 5, np.linalg.solve(dense(matrix), dense(B))
+    solution, trace = Cholesky(matrix).solve(B, floors)
+    assert_allclose(dense(solution), expected * (np.abs(expected) > floors), rtol=1e-6)
+    assert_allclose(trace, np.vdot(dense(B), expected))
+
+
+@both_classifiers
+def test_a_weight_equals_repeated_rows(make):
+    counts = np.arange(30) % 4
+    model = make(Hierarchy(GRAPHS["tree"]), tol=1e-7, **EXACT)
+    rows = np.repeat(np.arange(30), counts)
+    assert_allclose(
+        weights_of(model.fit(X, y, counts)), weights_of(model.fit(X[rows], y[rows])), atol=2e-3
+    )
+
+
+@both_classifiers
+def test_named_columns_of_an_indicator(make):
+    names = dict(enumerate("dbca")) | {node: str(node) for node in range(10, 20)}
+    named = Hierarchy([(names[parent], names[child]) for parent, child in GRAPHS["dag"]])
+    model = make(named, classes=list("dbca"), tol=1e-7, **EXACT).fit(X, sp.csr_array(Y))
+    numbered = make(Hierarchy(GRAPHS["dag"]), tol=1e-7, **EXACT).fit(X, Y)
+    assert_allclose(weights_of(model), weights_of(numbered), atol=2e-3)
+    assert_array_equal(model.predict_top_k(X)[0], model.classes_[numbered.predict_top_k(X)[0]])
+    with pytest.raises(ValueError, match="Name the columns"):
+        make(named).fit(X, Y)
+    with pytest.raises(ValueError, match="4 columns once"):
+        make(named, classes=list("aabc")).fit(X, Y)
+
+
+@both_classifiers
+def test_bad_hierarchies(make):
+    with pytest.raises(ValueError, match=r"not in the hierarchy: \[3\]"):
+        make(Hierarchy(GRAPHS["tree"][:6])).fit(X, y)
+    with pytest.raises(ValueError, match="from_edges"):
+        make(GRAPHS["tree"]).fit(X, y)
+
+
+@pytest.mark.parametrize("cost", ["trd", None])
+def test_hier_cost_refuses_cycles(cost):
+    with pytest.raises(ValueError, match="cycle"):
+        HierCostClassifier(Hierarchy(CYCLE), cost=cost).fit(X, y)
+
+
+def test_a_very_deep_hierarchy():
+    chain = Hierarchy([(node, node + 1) for node in range(3000)])
+    deep = np.array([0, 1, 2, 3000])[y]
+    assert RecursiveRegularizationClassifier(chain).fit(X, deep).score(X, deep) > 0.8
+    with pytest.raises(ValueError, match="Lower base"):
+        HierCostClassifier(chain, cost="etrd").fit(X, deep)
+
+
+@both_classifiers
+def test_classes_without_edges(make):
+    model = make(Hierarchy([], range(4))).fit(X, y)
+    assert model.score(X, y) > 0.8
+
+
+@both_classifiers
+def test_stock_search(make):
+    search = GridSearchCV(make(Hierarchy(GRAPHS["tree"])), {"alpha": [1, 2]}, cv=2).fit(X, y)
+    assert search.best_score_ > 0.5
+    assert search.best_estimator_.hierarchy_ is search.estimator.hierarchy
+
+
+def test_the_true_taxonomy_helps_and_threads_change_nothing():
+    data = make_hierarchical_corpus(600, n_classes=70, n_features=1000, random_state=0)
+    X_train, X_test = normalize(data.X_train), normalize(data.X_test)
+    model = RecursiveRegularizationClassifier(data.hierarchy, tol=0.5, random_state=0)
+    flat = STLClassifier(loss="squared_hinge", alpha=1, random_state=0)
+    ours, theirs = (
+        f1_score(data.y_test, m.fit(X_train, data.y_train).predict(X_test), average="macro")
+        for m in (model, flat)
+    )
+    assert ours > theirs + 0.01
+    serial = weights_of(model)
+    assert_array_equal(weights_of(model.set_params(n_jobs=2).fit(X_train, data.y_train)), serial)
