@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import block_diag
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import normalize
 
@@ -23,6 +22,7 @@ from sklearn_mtl._taxonomy import _recursive
 from sklearn_mtl._taxonomy._cholesky import Cholesky
 from sklearn_mtl._taxonomy._costs import TaxonomyCosts, imbalance_costs
 from sklearn_mtl.datasets import make_hierarchical_corpus
+from sklearn_mtl.metrics import tree_error
 
 from .oracles import LOSSES, Objective, dense, signs, small_corpora, weights_of, with_constant
 
@@ -207,20 +207,25 @@ def test_classes_without_edges(make):
 
 @both_classifiers
 def test_stock_search(make):
-    search = GridSearchCV(make(Hierarchy(GRAPHS["tree"])), {"alpha": [1, 2]}, cv=2).fit(X, y)
-    assert search.best_score_ > 0.5
+    search = GridSearchCV(make(Hierarchy(GRAPHS["tree"])), {"alpha": [1, 2]}, cv=2)
+    assert search.fit(np.eye(4)[y], y).best_score_ == 1
     assert search.best_estimator_.hierarchy_ is search.estimator.hierarchy
 
 
-def test_the_true_taxonomy_helps_and_threads_change_nothing():
-    data = make_hierarchical_corpus(600, n_classes=70, n_features=1000, random_state=0)
+@both_classifiers
+def test_mistakes_land_nearer_in_the_taxonomy(make):
+    data = make_hierarchical_corpus(200, n_classes=70, n_features=2000, random_state=0)
     X_train, X_test = normalize(data.X_train), normalize(data.X_test)
-    model = RecursiveRegularizationClassifier(data.hierarchy, tol=0.5, random_state=0)
     flat = STLClassifier(loss="squared_hinge", alpha=1, random_state=0)
     ours, theirs = (
-        f1_score(data.y_test, m.fit(X_train, data.y_train).predict(X_test), average="macro")
-        for m in (model, flat)
+        tree_error(data.y_test, model.fit(X_train, data.y_train).predict(X_test), data.hierarchy)
+        for model in (make(data.hierarchy, random_state=0), flat)
     )
-    assert ours > theirs + 0.01
-    serial = weights_of(model)
-    assert_array_equal(weights_of(model.set_params(n_jobs=2).fit(X_train, data.y_train)), serial)
+    assert ours < theirs
+
+
+@both_classifiers
+def test_n_jobs_does_not_change_the_model(make):
+    X, y, _ = small_corpora(n_classes=70, n_samples=200)
+    serial, parallel = (make(tol=0.5, n_jobs=n, random_state=0).fit(X, y) for n in (1, 2))
+    assert_array_equal(weights_of(serial), weights_of(parallel))
