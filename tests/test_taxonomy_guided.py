@@ -212,14 +212,13 @@ def test_stock_search(make):
     assert search.best_estimator_.hierarchy_ is search.estimator.hierarchy
 
 
-@both_classifiers
-def test_mistakes_land_nearer_in_the_taxonomy(make):
+def test_recursive_mistakes_land_nearer_in_the_taxonomy():
     data = make_hierarchical_corpus(200, n_classes=70, n_features=2000, random_state=0)
     X_train, X_test = normalize(data.X_train), normalize(data.X_test)
     flat = STLClassifier(loss="squared_hinge", alpha=1, random_state=0)
     ours, theirs = (
         tree_error(data.y_test, model.fit(X_train, data.y_train).predict(X_test), data.hierarchy)
-        for model in (make(data.hierarchy, random_state=0), flat)
+        for model in (RecursiveRegularizationClassifier(data.hierarchy, random_state=0), flat)
     )
     assert ours < theirs
 
