@@ -1,8 +1,14 @@
 import os
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from sklearn_mtl._cuda import _runtime, check_device
+
+from .emulator import Compiler, CuPy
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("quick")
@@ -14,3 +20,36 @@ def data_folder():
     if "SKLEARN_MTL_DATA" not in os.environ:
         pytest.skip("SKLEARN_MTL_DATA is not set")
     return Path(os.environ["SKLEARN_MTL_DATA"])
+
+
+@pytest.fixture(scope="session")
+def compiler(tmp_path_factory):
+    """What builds CUDA kernels for the emulator."""
+    if sys.platform != "linux" or not shutil.which("g++"):
+        pytest.skip("The emulator needs Linux and g++")
+    return Compiler(tmp_path_factory.mktemp("kernels"))
+
+
+@pytest.fixture
+def emulator(compiler, monkeypatch):
+    """The emulator, in CuPy's place."""
+    monkeypatch.setitem(sys.modules, "cupy", CuPy(compiler))
+    _runtime._module.cache_clear()
+    yield sys.modules["cupy"]
+    _runtime._module.cache_clear()
+
+
+@pytest.fixture
+def gpu():
+    """CuPy, if it has a device."""
+    try:
+        check_device("cuda")
+    except (ImportError, RuntimeError) as error:
+        pytest.skip(str(error))
+    return sys.modules["cupy"]
+
+
+@pytest.fixture(params=["emulator", "gpu"])
+def card(request):
+    """Runs a test once with each of the two behind ``device="cuda"``."""
+    return request.getfixturevalue(request.param)

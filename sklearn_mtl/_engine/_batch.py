@@ -10,6 +10,7 @@ from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
+from .._cuda._training import solve_on_card
 from ._block import WIDE, Cancellation, Settings, Solution, solve_block
 from ._design import Design
 from ._tasks import Tasks
@@ -30,6 +31,7 @@ def solve(
     random_state: np.random.RandomState,
     n_jobs: int | None,
     track: Tracker,
+    device: str = "cpu",
 ) -> Solution:
     """Solve every task, and warn if some stop short of ``settings.tol``."""
     largest_cost = max(tasks.positives.data.max(initial=0), tasks.negative_costs.max())
@@ -51,8 +53,12 @@ def solve(
     )
     with _thread_pools().limit(limits=1, user_api="blas"):
         try:
-            parallel = Parallel(n_jobs, prefer="threads", return_as="generator")
-            solutions = list(track(parallel(jobs), len(blocks)))
+            if device == "cuda":
+                parts = [tasks[block] for block in blocks]
+                arriving = solve_on_card(design, parts, settings, seeds, cancellation, n_jobs)
+            else:
+                arriving = Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
+            solutions = list(track(arriving, len(blocks)))
         finally:
             cancellation.requested = True
 

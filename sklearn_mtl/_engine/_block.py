@@ -49,30 +49,61 @@ class Cancellation:
             raise InterruptedError("The fit was cancelled.")
 
 
+class Progress:
+    """Follows dual ascent on one block, on either device, and says when it should stop."""
+
+    def __init__(self, design: Design, settings: Settings) -> None:
+        self._settings = settings
+        #: The gap that dual ascent aims for.
+        self.tol = max(settings.tol, FINEST_TOL)
+        # Roughly what Newton's method would cost, in passes of dual ascent.
+        n_rows, n_coordinates = design.rows.shape
+        self._patience = 100 if can_factorise(n_rows, n_coordinates, design.rows.nnz) else 1000
+        self._history: list[tuple[float, float]] = []
+
+    @property
+    def n_iter(self) -> int:
+        return len(self._history)
+
+    @property
+    def is_solved(self) -> bool:
+        return bool(self.gaps.max() <= self._settings.tol)
+
+    def goes_on(self, passes: float, gaps: Array) -> bool:
+        """Record the work so far and the gaps after an iteration. Is another worth while?"""
+        self.gaps = np.maximum(gaps, FINEST_TOL if self._settings.tol < FINEST_TOL else 0)
+        self._history.append((passes, gaps.max()))
+        if gaps.max() <= self.tol or self.n_iter >= self._settings.max_iter:
+            return False
+        is_early = passes <= self._patience / 10
+        return is_early or _passes_to_go(self._history, self.tol) <= self._patience
+
+
 def solve_block(
     design: Design, tasks: Tasks, settings: Settings, seed: int, cancellation: Cancellation
 ) -> Solution:
     """Solve at most `WIDE` tasks by dual ascent, and those that it leaves by Newton's method."""
-    block, tol = _lay_out(design, tasks, settings), settings.tol
+    block, progress = lay_out(design, tasks, settings), Progress(design, settings)
     dual = DualAscent(design, block, seed)
-    dual_tol = max(tol, FINEST_TOL)
-    # Roughly what Newton's method would cost, in passes of dual ascent.
-    patience = (
-        100 if can_factorise(len(block.costs), len(dual.coordinates), design.rows.nnz) else 1000
-    )
-    history: list[tuple[float, float]] = []
-    while len(history) < settings.max_iter:
+    while True:
         cancellation.poll()
-        dual.iterate(dual_tol)
-        history.append((dual.passes, dual.gaps.max()))
-        if dual.gaps.max() <= dual_tol:
+        dual.iterate(progress.tol)
+        if not progress.goes_on(dual.passes, dual.gaps):
             break
-        if dual.passes > patience / 10 and _passes_to_go(history, dual_tol) > patience:
-            break
-    coordinates, gaps, n_iter = dual.coordinates, dual.gaps[: len(tasks)], len(history)
+    return finish_block(design, tasks, block, settings, dual.coordinates, progress, cancellation)
 
-    if tol < FINEST_TOL:
-        gaps = np.maximum(gaps, FINEST_TOL)
+
+def finish_block(
+    design: Design,
+    tasks: Tasks,
+    block: Block,
+    settings: Settings,
+    coordinates: Array,
+    progress: Progress,
+    cancellation: Cancellation,
+) -> Solution:
+    """Take over from dual ascent: run Newton's method where it is needed, and prune."""
+    gaps, n_iter, tol = progress.gaps[: len(tasks)].copy(), progress.n_iter, settings.tol
     if len(unsolved := np.flatnonzero(gaps > tol)):
         guesses = [coordinates] if block.start is None else [coordinates, block.start]
         newton = Newton(design, block, unsolved, guesses, cancellation.poll)
@@ -85,7 +116,8 @@ def solve_block(
     return Solution(weights if tasks.prior is None else weights + tasks.prior, n_iter, gaps)
 
 
-def _lay_out(design: Design, tasks: Tasks, settings: Settings) -> Block:
+def lay_out(design: Design, tasks: Tasks, settings: Settings) -> Block:
+    """Expand the tasks into lanes."""
     width = WIDE if len(tasks) > NARROW else NARROW
 
     def in_lanes(weights: Sparse) -> Array:

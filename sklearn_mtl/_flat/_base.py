@@ -7,6 +7,7 @@ from typing import Any, Self
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import check_random_state
 
+from .._cuda import check_device
 from .._engine import LOSSES
 from .._labels import Labels, encode_labels, row_weights
 from .._linear import LinearClassifier
@@ -79,7 +80,7 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
         check_real("intercept_scaling", self.intercept_scaling)
         check_flag("warm_start", self.warm_start)
         check_n_jobs(self.n_jobs)
-        check_choice("device", self.device, ("cpu",))
+        check_device(self.device)
         check_integer("verbose", self.verbose, low=0)
 
     def _check_max_iter(self) -> None:

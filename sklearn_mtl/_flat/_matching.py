@@ -42,7 +42,13 @@ class Matches:
 
 
 def match_classes(
-    X: Matrix, positives: Sparse, corpus: Corpus | None, k: int, similarity: str, n_jobs: int | None
+    X: Matrix,
+    positives: Sparse,
+    corpus: Corpus | None,
+    k: int,
+    similarity: str,
+    n_jobs: int | None,
+    device: str,
 ) -> Matches:
     """Compare the centroids of the classes of ``positives`` (classes x rows) and of ``corpus``."""
     if corpus is None:
@@ -52,7 +58,7 @@ def match_classes(
 
     labels = encode_external_labels(corpus.y)
     search = TanimotoNeighbors(
-        min(k, len(labels.classes)), binary=similarity == "set", n_jobs=n_jobs
+        min(k, len(labels.classes)), binary=similarity == "set", n_jobs=n_jobs, device=device
     )
     search.fit(_centroids(corpus.X, labels.members, similarity))
     distances, indices = search.kneighbors(_centroids(X, positives, similarity))

@@ -99,7 +99,13 @@ class NeighborhoodClassifier(ExternalCorpusMixin, FlatClassifier, ABC):
     def _train(self, training: Training, **data: Any) -> Sparse:
         corpus = resolve_external(self, training.X, **data)
         matches = match_classes(
-            training.X, training.positives, corpus, self.k, self.similarity, self.n_jobs
+            training.X,
+            training.positives,
+            corpus,
+            self.k,
+            self.similarity,
+            self.n_jobs,
+            self.device,
         )
         self.neighbors_ = [matches.labels.classes[indices] for indices in matches.neighbors]
         self.neighbor_similarities_ = matches.similarities

@@ -40,8 +40,8 @@ class STLClassifier(FlatClassifier):
         Start each class from its weights in the previous fit. Classes are matched by label.
     n_jobs : int, default=None
         Number of threads, as in joblib. It does not change the result.
-    device : {"cpu"}, default="cpu"
-        Where to compute.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to train and predict. "cuda" needs CuPy and an NVIDIA GPU.
     random_state : int or RandomState, default=None
         Seeds the order in which rows are visited.
     verbose : int, default=0

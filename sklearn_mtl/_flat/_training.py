@@ -68,7 +68,9 @@ class Training:
             settings = Settings(estimator.loss, estimator.tol, estimator.max_iter, estimator.prune)
         tasks = replace(tasks, start=self.start(stage, names, design.n_weights))
         track = partial(self._track, stage)
-        solution = solve(design, tasks, settings, self.random_state, estimator.n_jobs, track)
+        solution = solve(
+            design, tasks, settings, self.random_state, estimator.n_jobs, track, estimator.device
+        )
         self.n_iter = max(self.n_iter, solution.n_iter)
         self.worst_gap = max(self.worst_gap, float(solution.gaps.max()))
         if estimator.warm_start and stage != TARGET:

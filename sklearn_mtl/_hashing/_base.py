@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from .._cuda import check_device
 from .._parameters import check_choice, check_flag, check_integer, check_n_jobs
 from .._typing import MatrixLike, Seed, Sparse
 from .._validation import _index_problem, check_features
@@ -31,6 +32,7 @@ class BaseHasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     n_jobs: int | None
     device: str
     verbose: int
+    _devices: tuple[str, ...] = ("cpu",)
 
     def fit(self, X: MatrixLike, y: Any = None) -> Self:
         """Draw the hash functions.
@@ -48,6 +50,7 @@ class BaseHasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             The fitted hasher.
         """
         self._check_input(X, reset=True)
+        check_device(self.device)
         # NumPy promises never to change the streams of RandomState, unlike those of Generator.
         self._draw(check_random_state(self.random_state))
         return self
@@ -59,7 +62,7 @@ class BaseHasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def _check_parameters(self) -> None:
         check_flag("normalize", self.normalize)
         check_n_jobs(self.n_jobs)
-        check_choice("device", self.device, ["cpu"])
+        check_choice("device", self.device, self._devices)
         check_integer("verbose", self.verbose, low=0)
 
     def _check_input(self, X: MatrixLike, *, reset: bool = False) -> Sparse:

@@ -4,6 +4,7 @@ from abc import abstractmethod
 
 import numpy as np
 
+from .. import _cuda
 from .._parameters import check_flag, check_integer
 from .._sparse import index_dtype, offsets, output_csr
 from .._typing import Array, MatrixLike, Seed, Sparse
@@ -124,8 +125,8 @@ class BBitMinwiseHasher(_SignatureHasher):
         An integer gives the same output on every platform and in every release.
     n_jobs : int, default=None
         Number of threads, counted as in joblib. It does not change the output.
-    device : {"cpu"}, default="cpu"
-        Where to compute.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to apply the permutations. The output is the same on both.
     verbose : int, default=0
         Print a line for each call if positive.
 
@@ -148,6 +149,8 @@ class BBitMinwiseHasher(_SignatureHasher):
     >>> print((hashed @ hashed.T)[0, 1].round(1))
     0.5
     """
+
+    _devices = ("cpu", "cuda")
 
     def __init__(
         self,
@@ -178,7 +181,8 @@ class BBitMinwiseHasher(_SignatureHasher):
 
     def _sign(self, indptr: Array, tokens: Array, out: Array) -> None:
         multipliers = _kernels.draw_multipliers(self.key_, self._n_codes)
-        _kernels.minwise_signatures(indptr, tokens, multipliers, int(self.b), out)
+        kernels = _cuda if _cuda.usable_device(self.device) == "cuda" else _kernels
+        kernels.minwise_signatures(indptr, tokens, multipliers, int(self.b), out)
 
 
 class OnePermutationHasher(_SignatureHasher):

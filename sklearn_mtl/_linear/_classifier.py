@@ -13,6 +13,7 @@ from sklearn.utils import Tags, gen_batches
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .. import _cuda
 from .._labels import IndicatorFormat
 from .._parameters import check_integer
 from .._typing import Array, Matrix, MatrixLike, Sparse
@@ -34,6 +35,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
 
     loss: str
     n_jobs: int | None
+    device: str
 
     def decision_function(self, X: MatrixLike) -> Array:
         """Score every class.
@@ -66,6 +68,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         """
         X = self._check_input(X)
         if self._indicator_format is None:
+            if self._ranks_on_card():
+                return self.classes_[self._best_on_card(X, 1)[0][:, 0]]
             best = self._in_batches(X, lambda scores, _: scores.argmax(axis=1))
             return self.classes_[np.concatenate(best)]
         chosen = self._in_batches(X, lambda scores, _: sp.csr_array(scores > 0))
@@ -90,8 +94,11 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         """
         check_integer("k", k)
         X, k = self._check_input(X), min(k, len(self.classes_))
-        ranked = self._in_batches(X, lambda scores, _: _scoring.top_k(scores, k))
-        columns, scores = map(np.concatenate, zip(*ranked, strict=True))
+        if self._ranks_on_card():
+            columns, scores = self._best_on_card(X, k)
+        else:
+            ranked = self._in_batches(X, lambda scores, _: _scoring.top_k(scores, k))
+            columns, scores = map(np.concatenate, zip(*ranked, strict=True))
         return self.classes_[columns], scores
 
     @available_if(_is_logistic)
@@ -162,17 +169,31 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         self._in_batches(X, lambda scores, rows: np.copyto(out[rows], convert(scores)))
         return out
 
-    def _in_batches(self, X: Matrix, reduce: Callable[[Array, slice], Any]) -> list[Any]:
-        """Call ``reduce(scores, rows)`` for each batch of rows, with a column for every class."""
+    def _coef_by_feature(self, X: Matrix) -> Matrix:
         # These copy nothing, unless the user has replaced the weights.
         coef = self.coef_.tocsc() if sp.issparse(self.coef_) else np.asfortranarray(self.coef_)
         if coef.shape != (len(self.intercept_), X.shape[1]):
             raise ValueError(f"coef_ has shape {coef.shape}, which does not fit intercept_ and X.")
+        return coef
 
-        def run(batch: Matrix, rows: slice) -> Any:
-            scores = _scoring.scores(batch, coef, self.intercept_)
+    def _ranks_on_card(self) -> bool:
+        return not self._is_binary() and _cuda.usable_device(self.device) == "cuda"
+
+    def _best_on_card(self, X: Matrix, k: int) -> tuple[Array, Array]:
+        return _cuda.best_scores(X, self._coef_by_feature(X), self.intercept_, k)
+
+    def _in_batches(self, X: Matrix, reduce: Callable[[Array, slice], Any]) -> list[Any]:
+        """Call ``reduce(scores, rows)`` for each batch of rows, with a column for every class."""
+        coef = self._coef_by_feature(X)
+
+        def finish(scores: Array, rows: slice) -> Any:
             return reduce(np.hstack([-scores, scores]) if self._is_binary() else scores, rows)
 
+        def run(batch: Matrix, rows: slice) -> Any:
+            return finish(_scoring.scores(batch, coef, self.intercept_), rows)
+
+        if _cuda.usable_device(self.device) == "cuda":
+            return [finish(*batch) for batch in _cuda.scores(X, coef, self.intercept_)]
         memory = min(_BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
         size = max(1, int(memory) // (X.dtype.itemsize * len(self.classes_)))
         if X.shape[0] <= size:

@@ -9,10 +9,11 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from .._cuda import check_device, to_host, usable_device
 from .._parameters import check_choice, check_flag, check_integer, check_n_jobs, check_real
 from .._typing import Array, MatrixLike, Sparse
 from .._validation import check_features
-from ._search import References
+from ._search import References, Resources
 
 _MODES = ("distance", "connectivity")
 
@@ -41,10 +42,10 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         Whether the graph from `transform` holds distances or ones.
     n_jobs : int, default=None
         Number of threads, as in joblib. It does not change the result.
-    device : {"cpu"}, default="cpu"
-        Where to search.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to search. Either takes CuPy matrices too, and returns NumPy and SciPy ones.
     verbose : int, default=0
-        Report the progress of searches, as in joblib.
+        Report the progress of searches on the CPU, as in joblib.
 
     Attributes
     ----------
@@ -102,9 +103,9 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         check_flag("binary", self.binary)
         check_choice("mode", self.mode, _MODES)
         check_n_jobs(self.n_jobs)
-        check_choice("device", self.device, ("cpu",))
+        check_device(self.device)
         check_integer("verbose", self.verbose, low=0)
-        X = check_features(self, X, reset=True)
+        X = check_features(self, to_host(X), reset=True)
         self._references = References(X, self.binary)
         self.n_samples_fit_ = self._n_features_out = X.shape[0]
         return self
@@ -134,13 +135,13 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         check_integer("n_neighbors", k)
         if X is not None:
-            X = check_features(self, X, reset=False)
+            X = check_features(self, to_host(X), reset=False)
         if k > self.n_samples_fit_ - (X is None):
             raise ValueError(
                 f"Cannot find n_neighbors = {k} among n_samples_fit = {self.n_samples_fit_} rows"
                 f"{', as a row is not its own neighbour' if X is None else ''}."
             )
-        distances, indices = self._references.search(X, int(k), self.n_jobs, self.verbose)
+        distances, indices = self._references.search(X, int(k), self._resources())
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(
@@ -197,8 +198,8 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         radius = self.radius if radius is None else radius
         check_real("radius", radius, allow_zero=True)
         if X is not None:
-            X = check_features(self, X, reset=False)
-        distances, indices = self._references.within(X, radius, self.n_jobs, self.verbose)
+            X = check_features(self, to_host(X), reset=False)
+        distances, indices = self._references.within(X, radius, self._resources())
         return (distances, indices) if return_distance else indices
 
     def radius_neighbors_graph(
@@ -248,6 +249,9 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if X is None:
             raise ValueError("X must be a matrix; got None.")
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
+
+    def _resources(self) -> Resources:
+        return Resources(self.n_jobs, usable_device(self.device), self.verbose)
 
     def _graph(self, distances: Array, indices: Array, mode: str) -> Sparse:
         indptr = np.cumsum([0, *map(len, indices)])

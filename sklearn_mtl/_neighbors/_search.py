@@ -1,6 +1,6 @@
 """The exact search: prepares the rows, shares out blocks of queries and merges their results.
 
-A block is searched in one of three ways:
+On the CPU, a block is searched in one of three ways:
 
 - Dense references are multiplied with it by BLAS, a tile at a time.
 - Sparse references stream past an index of the block, in which frequent features are dense
@@ -12,12 +12,14 @@ A block is searched in one of three ways:
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 from joblib import Parallel, delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
+from .._cuda import most_similar
 from .._typing import Array, Matrix, Sparse
 from . import _kernels
 
@@ -35,6 +37,14 @@ _FEW_QUERIES, _FEW_MEETINGS = 16, 2
 _MIN_SHARED_WORK = 2**28
 #: Rounding may put a row at this distance from its own copy, or this far outside a radius.
 _RADIUS_SLACK = 1e-12
+
+
+class Resources(NamedTuple):
+    """The estimator's parameters that do not change the result."""
+
+    n_jobs: int | None
+    device: str
+    verbose: int
 
 
 class References:
@@ -70,24 +80,26 @@ class References:
     def _transposed(self) -> tuple[Array, Array, Array]:
         return _csr_arrays(self.X.tocsc(), np.dtype(np.float64))
 
-    def search(
-        self, queries: Matrix | None, k: int, n_jobs: int | None, verbose: int
-    ) -> tuple[Array, Array]:
+    def search(self, queries: Matrix | None, k: int, resources: Resources) -> tuple[Array, Array]:
         """Return the distances and indices of each query's ``k`` nearest references.
 
         With no queries, each reference looks for its nearest among the others.
         """
         Q, query_norms = (self.X, self.norms) if queries is None else self._prepare(queries)
-        return self._search(Q, query_norms, k, queries is None, n_jobs, verbose)
+        return self._search(Q, query_norms, k, queries is None, resources)
 
     def _search(
-        self, Q: Matrix, query_norms: Array, k: int, own: bool, n_jobs: int | None, verbose: int
+        self, Q: Matrix, query_norms: Array, k: int, own: bool, resources: Resources
     ) -> tuple[Array, Array]:
         X, norms = self.X, self.norms
         sparse, n_references = self.sparse, X.shape[0]
         # Single precision would lose the products of very large or very small values.
         moderate = all(n.min() > 1e-30 and n.max() < 1e30 for n in (norms, query_norms))
         dtype = np.result_type(Q.dtype, X.dtype) if moderate else np.dtype(np.float64)
+        n_jobs, device, verbose = resources
+        if device == "cuda":
+            dtype = dtype if sparse or self.binary else np.dtype(np.float64)
+            return _merge(most_similar(Q, query_norms, X, norms, k, own, dtype), k)
 
         # The blocks decide the order of sums, so they must not depend on n_jobs. Spare workers
         # share the references instead.
@@ -122,7 +134,7 @@ class References:
         return distances, neighbors
 
     def within(
-        self, queries: Matrix | None, radius: float, n_jobs: int | None, verbose: int
+        self, queries: Matrix | None, radius: float, resources: Resources
     ) -> tuple[Array, Array]:
         """Return object arrays of the distances and indices of the references near each query."""
         own = queries is None
@@ -136,7 +148,7 @@ class References:
         # Ask again, for more, wherever even the last neighbour was near enough.
         while len(pending):
             k = min(8 * k, n_references)
-            far, rows = self._search(Q[pending], query_norms[pending], k, False, n_jobs, verbose)
+            far, rows = self._search(Q[pending], query_norms[pending], k, False, resources)
             near = far <= radius + _RADIUS_SLACK
             done = ~near[:, -1] | (k == n_references)
             if own:

@@ -228,8 +228,8 @@ def _documents(
         ranks = _zipf(rng, _TOPIC_SIZE, len(topical), exponent=0.7)
         words[topical] = classes[y[rows[topical]], sources[topical] - 1, ranks]
         index = index_dtype(n_features, len(rows))
-        entries = np.ones(len(rows)), (rows.astype(index), words.astype(index))
-        return sp.csr_array(entries, shape=(len(y), n_features))
+        places: tuple[Array, Array] = rows.astype(index), words.astype(index)
+        return sp.csr_array((np.ones(len(rows)), places), shape=(len(y), n_features))
 
     parts = np.array_split(y, len(y) * length // _WORDS_AT_ONCE + 1)
     X = sp.vstack([count_words(part) for part in parts], "csr")

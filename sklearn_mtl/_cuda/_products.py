@@ -1,0 +1,205 @@
+"""Products of query rows with target rows: a model's scores, and Tanimoto similarities.
+
+Features that many queries and many targets share become dense columns, and are multiplied as
+matrices. The targets' other entries are sorted into a list for each feature and tile of targets,
+and a thread block adds one query's lists into one tile in shared memory. Queries go in batches,
+whose products stay on the card when only the best are wanted.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._typing import Array, Matrix, Sparse
+from .._validation import canonical_csr
+from . import _runtime
+from ._runtime import LANES, MAX_WARPS, DeviceArray, empty, groups, upload, upload_csr, zeros
+
+#: As in products.cu: targets in a tile of the sparse product, and the side of a dense one.
+_TILE, _DENSE_TILE = 4096, 64
+#: A feature is dense if this share of all pairs of a query and a target both have it.
+_MIN_PAIR_SHARE = 1 / 256
+_SAMPLE_SIZE = 2**20
+#: Enough to fill the card, and not too much for the host when a batch's scores are copied back.
+_MAX_BATCH_BYTES = 2**28
+
+
+def scores(X: Matrix, coef: Matrix, intercept: Array) -> Iterator[tuple[Array, slice]]:
+    """Yield ``X @ coef.T + intercept`` in X's type, in batches, and the rows of each."""
+    X, model = _load_model(X, coef, intercept)
+    for rows in model.batches(X, k=0):
+        yield model.multiply(X, rows).get(), rows
+
+
+def best_scores(X: Matrix, coef: Matrix, intercept: Array, k: int) -> tuple[Array, Array]:
+    """Return the columns and values of each row's k best scores. Earlier columns win ties."""
+    X, model = _load_model(X, coef, intercept)
+    ranked = [model.select(model.multiply(X, rows), k) for rows in model.batches(X, k)]
+    values, columns = map(np.concatenate, zip(*ranked, strict=True))
+    return columns, values.astype(X.dtype)
+
+
+def most_similar(
+    queries: Matrix,
+    query_norms: Array,
+    references: Matrix,
+    norms: Array,
+    k: int,
+    own: bool,
+    dtype: np.dtype,
+) -> list[tuple[Array, Array]]:
+    """Return the similarities and indices of each query's best in each part of the references.
+
+    There are as many parts as it takes to fit the card. With ``own``, query i ranks reference i
+    last. Queries must be sparse if the references are.
+    """
+    n_references, n_features = references.shape
+    frequent, sizes = None, np.full(n_references, n_features * dtype.itemsize)
+    if sp.issparse(references):
+        frequent = _frequent_features(queries, _feature_shares(references))
+        # Entries are held twice while they are sorted, and so are the lists' bounds.
+        sizes = 2 * _row_bytes(references, dtype, len(frequent)) + 16 * groups(n_features, _TILE)
+
+    def search(part: slice) -> tuple[Array, Array]:
+        targets = _Targets(references, frequent, dtype, part)
+        part_norms, part_k = upload(norms[part], np.float64), min(k, targets.size)
+        ranked = []
+        for rows in targets.batches(queries, part_k):
+            both_norms = upload(query_norms[rows], np.float64), part_norms
+            first_self = rows.start - part.start if own else n_references
+            ranked.append(
+                targets.select(targets.multiply(queries, rows), part_k, both_norms, first_self)
+            )
+        similarities, columns = map(np.concatenate, zip(*ranked, strict=True))
+        return similarities, columns + part.start
+
+    return [search(part) for part in _runs(sizes, _runtime.free_memory() // 2)]
+
+
+class _Targets:
+    """Rows on the card, ready to be multiplied.
+
+    ``frequent`` lists the features of a sparse matrix to keep dense, and is None for a dense one.
+    With ``by_feature`` the sparse matrix is transposed: it has a row for each feature.
+    """
+
+    def __init__(
+        self,
+        matrix: Matrix,
+        frequent: Array | None,
+        dtype: np.dtype,
+        rows: slice = slice(None),
+        by_feature: bool = False,
+        bias: Array | None = None,
+    ) -> None:
+        self._dtype, self._slots = dtype, None
+        self._bias = None if bias is None else upload(bias, dtype)
+        n_major = len(range(matrix.shape[0])[rows])
+        self.size: int = matrix.shape[1] if by_feature else n_major
+        self._n_features: int = n_major if by_feature else matrix.shape[1]
+        if frequent is None:
+            self._width, self._dense = self._n_features, upload(matrix[rows], dtype)
+            return
+
+        slots = np.full(self._n_features, -1, np.int32)
+        slots[frequent] = np.arange(len(frequent))
+        self._width, self._slots = len(frequent), upload(slots, np.int32)
+        entries = *upload_csr(matrix, dtype, rows), n_major, int(by_feature), self._slots
+        self._dense = self._gather(entries, self.size)
+
+        grid = (groups(n_major, MAX_WARPS),)
+        counts = zeros(groups(self.size, _TILE) * self._n_features + 1, np.uint64)
+        self._launch("post", grid, MAX_WARPS, *entries, self._n_features, counts, None, None)
+        bounds = _runtime.running_sum(counts)
+        n_posted = int(bounds[-1].get())
+        self._lists = bounds, empty(n_posted, np.uint16), empty(n_posted, dtype)
+        if n_posted:
+            self._launch("post", grid, MAX_WARPS, *entries, self._n_features, *self._lists)
+
+    def batches(self, queries: Matrix, k: int) -> list[slice]:
+        """Cut the queries into runs whose products, and k best, fit on the card."""
+        sizes = _row_bytes(queries, self._dtype, self._width + self.size) + 12 * k
+        # The floor keeps the dense product's grid within CUDA's limit.
+        sizes = np.maximum(sizes, groups(_MAX_BATCH_BYTES, _runtime.MAX_GRID_HEIGHT * _DENSE_TILE))
+        return _runs(sizes, min(_runtime.free_memory() // 2, _MAX_BATCH_BYTES))
+
+    def multiply(self, queries: Matrix, rows: slice) -> DeviceArray:
+        """Return ``queries[rows] @ targets.T + bias``."""
+        n = rows.stop - rows.start
+        if self._slots is None:
+            batch = queries[rows]
+            dense = upload(batch.toarray() if sp.issparse(batch) else batch, self._dtype)
+        else:
+            csr = upload_csr(queries, self._dtype, rows)
+            dense = self._gather((*csr, n, 0, self._slots), n)
+        out = empty((n, self.size), self._dtype)
+        grid = groups(self.size, _DENSE_TILE), groups(n, _DENSE_TILE)
+        factors = dense, n, self._dense, self.size, self._width
+        self._launch("dense_product", grid, MAX_WARPS, *factors, self._bias, out)
+        if self._slots is not None:
+            grid, n_warps = (n, groups(self.size, _TILE)), _runtime.warps_for(self.size, _TILE // 8)
+            lists = self._n_features, *self._lists, self.size
+            self._launch("add_sparse_product", grid, n_warps, *csr, *lists, out)
+        return out
+
+    def select(
+        self,
+        products: DeviceArray,
+        k: int,
+        norms: tuple[DeviceArray, DeviceArray] = (None, None),
+        first_self: int | None = None,
+    ) -> tuple[Array, Array]:
+        """Return the values and columns of each query's k best, as ``select_best`` ranks them."""
+        n = products.shape[0]
+        values, columns = empty((n, k), np.float64), empty((n, k), np.int32)
+        first_self = self.size if first_self is None else first_self
+        arguments = products, self.size, *norms, first_self, int(k), values, columns
+        self._launch("select_best", (n,), _runtime.warps_for(self.size, 8 * LANES), *arguments)
+        return values.get(), columns.get().astype(np.intp)
+
+    def _gather(self, entries: tuple[Any, ...], n_rows: int) -> DeviceArray:
+        dense = zeros((n_rows, self._width), self._dtype)
+        grid = (groups(entries[3], MAX_WARPS),)
+        self._launch("gather_frequent", grid, MAX_WARPS, *entries, self._width, dense)
+        return dense
+
+    def _launch(self, kernel: str, grid: tuple[int, ...], n_warps: int, *arguments: Any) -> None:
+        _runtime.launch(f"products_{self._dtype.name}", kernel, grid, n_warps, *arguments)
+
+
+def _load_model(X: Matrix, coef: Matrix, intercept: Array) -> tuple[Matrix, _Targets]:
+    """Return X in the form that the model on the card takes, and that model."""
+    if not (sp.issparse(X) or sp.issparse(coef)):
+        return X, _Targets(coef, None, X.dtype, bias=intercept)
+    # Users may replace the weights, and a repeated index would be a race.
+    X, weights = sp.csr_array(X), canonical_csr(sp.csr_array(coef.T), "coef_")
+    frequent = _frequent_features(X, np.diff(weights.indptr) / len(intercept))
+    return X, _Targets(weights, frequent, X.dtype, by_feature=True, bias=intercept)
+
+
+def _feature_shares(X: Sparse) -> Array:
+    """Estimate the share of the rows that have each feature."""
+    step = X.nnz // _SAMPLE_SIZE + 1
+    return np.bincount(X.indices[: X.nnz : step], minlength=X.shape[1]) * (step / X.shape[0])
+
+
+def _frequent_features(queries: Sparse, target_shares: Array) -> Array:
+    return np.flatnonzero(_feature_shares(queries) * target_shares > _MIN_PAIR_SHARE)
+
+
+def _row_bytes(X: Matrix, dtype: np.dtype, n_dense: int) -> Array:
+    """Return what each row takes on the card, with ``n_dense`` more values beside it."""
+    lengths = np.diff(X.indptr).astype(np.int64) if sp.issparse(X) else np.zeros(len(X), np.int64)
+    return 16 + lengths * (4 + dtype.itemsize) + n_dense * dtype.itemsize
+
+
+def _runs(sizes: Array, budget: int) -> list[slice]:
+    """Cut a sequence into runs whose sizes add up to at most ``budget``, or of one item."""
+    ends, runs, start = np.cumsum(sizes), [], 0
+    while start < len(sizes):
+        stop = int(ends.searchsorted(ends[start] - sizes[start] + budget, "right"))
+        runs.append(slice(start, max(stop, start + 1)))
+        start = runs[-1].stop
+    return runs

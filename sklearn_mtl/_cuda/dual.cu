@@ -1,0 +1,255 @@
+// Dual coordinate ascent on a wave of blocks of 32 tasks. _engine/_dual.py describes the method and
+// _engine/_sweeps.py has these kernels' counterparts.
+//
+// Thread blocks with the same blockIdx.y work on the block of tasks `active[blockIdx.y]`. Kernels
+// that change the coordinates have only one such thread block, so there are no atomics, and sums
+// always run in the same order.
+
+#include "common.cuh"
+#include "lanes.cuh"
+#include "losses.cuh"
+
+// The first arguments of the kernels that read rows. `offsets` is null if there is no prior.
+#define WAVE \
+    const int *active, const Long *indptr, const int *indices, const float *data, \
+    const float *squared_norms, Long n_rows, Long n_coordinates, Long loss, const float *costs, \
+    float *offsets, float *duals, float *coordinates, float *row_gaps, float *row_stiffness
+
+// This thread's share of those arguments.
+#define THIS_BLOCK \
+    Block{Long(active[blockIdx.y]), n_rows, {indptr, indices, data}, squared_norms, {int(loss)}, \
+          costs, offsets, duals, \
+          coordinates + active[blockIdx.y] * n_coordinates * LANES + lane(), row_gaps, \
+          row_stiffness}
+
+// One row in one lane: what is known before its score is.
+struct Row {
+    float signed_cost, dual, offset, squared_norm;
+
+    HELPER float margin(float dot) const {
+        return signed_cost > 0.0f ? dot + offset : -(dot + offset);
+    }
+};
+
+// What a visit to a row finds in one lane.
+struct Visit {
+    float gap, primal, new_dual, stiffness;
+};
+
+HELPER float warp_max(float value) {
+    for (int distance = 1; distance < LANES; distance *= 2)
+        value = fmaxf(value, exchange(value, distance));
+    return value;
+}
+
+struct Block {
+    Long number, n_rows;
+    Rows rows;
+    const float* squared_norms;
+    Loss loss;
+    const float *costs, *offsets;
+    float *duals, *weights, *row_gaps, *row_stiffness;
+
+    HELPER Long cell(Long i) const { return (number * n_rows + i) * LANES + lane(); }
+
+    HELPER Row row(Long i) const {
+        const Long at = cell(i);
+        return {costs[at], duals[at], offsets ? offsets[at] : 0.0f, squared_norms[i]};
+    }
+
+    HELPER Visit visit(Row row, float dot) const {
+        const float cost = fabsf(row.signed_cost), margin = row.margin(dot);
+        const float stiffness = cost * row.squared_norm;
+        const float new_dual = loss.ascend(row.dual, margin, stiffness);
+        // |u|^2 is the sum of c a u.x over the rows, which saves a pass over the weights.
+        const float primal = 0.5f * row.signed_cost * row.dual * dot + cost * loss.value(margin);
+        return {cost * loss.gap(row.dual, margin), primal, new_dual,
+                stiffness * loss.curvature(new_dual)};
+    }
+
+    // Notes the row's worst lane for the schedule. One whole warp must call it.
+    HELPER void record(Long i, Visit visit, float relevance) const {
+        const float gap = warp_max(visit.gap * relevance), stiffness = warp_max(visit.stiffness);
+        if (lane() == 0) {
+            row_gaps[number * n_rows + i] = gap;
+            row_stiffness[number * n_rows + i] = stiffness;
+        }
+    }
+};
+
+// Sets `out`, which is `offsets` or `duals`, to the scores of the coordinates. A warp takes a row.
+KERNEL multiply(WAVE, float* out) {
+    const Block block = THIS_BLOCK;
+    for (Long i = grid_warp(); i < n_rows; i += n_grid_warps())
+        out[block.cell(i)] = block.rows.dot(i, block.weights);
+}
+
+// Turns the scores in `duals` into the duals that suit them, in the lanes that have a start, and
+// adds the rows to the coordinates, which must be zero.
+KERNEL resume(WAVE, const bool* has_start) {
+    const Block block = THIS_BLOCK;
+    const bool started = has_start[block.number * LANES + lane()];
+    for (Long i = 0; i < n_rows; i++) {
+        const Row row = block.row(i);
+        const float dual = started ? block.loss.best_dual(row.margin(row.dual)) : 0.0f;
+        const float step = row.signed_cost * dual;
+        if (step != 0.0f)
+            block.rows.add(indptr[i] + warp(), indptr[i + 1], n_warps(), step, block.weights);
+        __syncthreads();
+        if (warp() == 0) duals[block.cell(i)] = dual;
+    }
+}
+
+// Takes a dual step at each row of the block's order. The warps split a row's entries, and each
+// then works out the same step, which saves a barrier. `primals` gets a rough primal objective.
+KERNEL sweep(WAVE, const float* relevance, const int* order, Long capacity, const Long* counts,
+             float* primals) {
+    __shared__ float parts[MAX_WARPS][LANES];
+    const Block block = THIS_BLOCK;
+    const Long count = counts[block.number], task = block.number * LANES + lane();
+    const float lane_relevance = relevance[task];
+    order += block.number * capacity;
+    auto row_at = [&](Long k) { return k < count ? order[k] : 0; };
+
+    // Visits wait for memory one after the other, so a row's number is read three visits ahead,
+    // its place two ahead, and its entries and costs are prefetched one ahead.
+    int i = row_at(0), next = row_at(1), third = row_at(2);
+    Long start = indptr[i], stop = indptr[i + 1];
+    Long next_start = indptr[next], next_stop = indptr[next + 1];
+    float primal = 0.0f;
+    for (Long k = 0; k < count; k++) {
+        const int fourth = row_at(k + 3);
+        const Long third_start = indptr[third], third_stop = indptr[third + 1];
+        if (next_start + threadIdx.x < next_stop) {
+            prefetch(indices + next_start + threadIdx.x);
+            prefetch(data + next_start + threadIdx.x);
+        }
+        if (warp() == 0) prefetch(costs + block.cell(next));
+
+        const Row row = block.row(i);
+        parts[warp()][lane()] =
+            row.signed_cost ? block.rows.dot(start + warp(), stop, n_warps(), block.weights) : 0.0f;
+        __syncthreads();
+
+        float dot = 0.0f;
+        for (int w = 0; w < n_warps(); w++) dot += parts[w][lane()];
+        const Visit visit = block.visit(row, dot);
+        const float step = row.signed_cost * (visit.new_dual - row.dual);
+        if (step != 0.0f) block.rows.add(start + warp(), stop, n_warps(), step, block.weights);
+        if (warp() == 0) {
+            duals[block.cell(i)] = visit.new_dual;
+            primal += visit.primal;
+            block.record(i, visit, lane_relevance);
+        }
+        __syncthreads();
+
+        i = next, start = next_start, stop = next_stop;
+        next = third, next_start = third_start, next_stop = third_stop;
+        third = fourth;
+    }
+    if (warp() == 0) primals[task] = primal;
+}
+
+// The read-only pass. A warp takes a row, and `totals` is active x gridDim.x x 2 x lanes: partial
+// sums of the duality gap and of the primal objective.
+KERNEL measure(WAVE, const float* relevance, double* totals) {
+    __shared__ double parts[2][MAX_WARPS][LANES];
+    const Block block = THIS_BLOCK;
+    const float lane_relevance = relevance[block.number * LANES + lane()];
+    double gap = 0.0, primal = 0.0;
+    for (Long i = grid_warp(); i < n_rows; i += n_grid_warps()) {
+        const Row row = block.row(i);
+        const float dot = row.signed_cost ? block.rows.dot(i, block.weights) : 0.0f;
+        const Visit visit = block.visit(row, dot);
+        gap += visit.gap, primal += visit.primal;
+        block.record(i, visit, lane_relevance);
+    }
+    parts[0][warp()][lane()] = gap, parts[1][warp()][lane()] = primal;
+    __syncthreads();
+    for (int kind = warp(); kind < 2; kind += n_warps()) {
+        double total = 0.0;
+        for (int w = 0; w < n_warps(); w++) total += parts[kind][w][lane()];
+        totals[((Long(blockIdx.y) * gridDim.x + blockIdx.x) * 2 + kind) * LANES + lane()] = total;
+    }
+}
+
+struct Sums {
+    double before, total;
+};
+
+// Sums a value over the earlier threads, and over all. The whole thread block must call it.
+HELPER Sums block_sums(double value) {
+    __shared__ double parts[MAX_WARPS];
+    Sums sums = {0.0, 0.0};
+    for (int distance = 1; distance < LANES; distance *= 2) {
+        const double other = exchange(value, distance);
+        if (lane() & distance) sums.before += other;
+        value += other;
+    }
+    if (lane() == 0) parts[warp()] = value;
+    __syncthreads();
+    for (int w = 0; w < n_warps(); w++) {
+        if (w < warp()) sums.before += parts[w];
+        sums.total += parts[w];
+    }
+    __syncthreads();
+    return sums;
+}
+
+// Fills `visits` with how often each row deserves a visit, and `known_gaps` with the gaps' sum.
+KERNEL plan_visits(const int* active, Long n_rows, const float* row_gaps,
+                   const float* row_stiffness, double budget, double max_visits, float* visits,
+                   double* known_gaps) {
+    const Long first = active[blockIdx.y] * n_rows;
+    double gaps = 0.0, merits = 0.0;
+    for (Long i = first + threadIdx.x; i < first + n_rows; i += blockDim.x) {
+        const float gap = fmaxf(row_gaps[i], 0.0f), merit = sqrtf(gap * (1.0f + row_stiffness[i]));
+        visits[i] = merit;
+        gaps += gap, merits += merit;
+    }
+    gaps = block_sums(gaps).total;
+    merits = block_sums(merits).total;
+    const double scale = merits > 0.0 ? budget / merits : 0.0;
+    for (Long i = first + threadIdx.x; i < first + n_rows; i += blockDim.x) {
+        const float by_gap = fminf(float(visits[i] * scale), float(max_visits));
+        visits[i] = fmaxf(by_gap, fminf(2.0f * row_stiffness[i], 1.0f));
+    }
+    if (threadIdx.x == 0) known_gaps[blockIdx.y] = gaps;
+}
+
+// Returns the image of `place` under a random permutation of the numbers below `count`. Each step
+// permutes the numbers of `bits` bits, and walking on until one is in range keeps that true.
+HELPER unsigned shuffled(unsigned place, unsigned count, unsigned key) {
+    const int bits = 32 - __clz(int(count - 1));
+    do {
+        for (unsigned round = 0; round < 4; round++) {
+            const unsigned random = mix(key + round);
+            place = (place * (random | 1u) + (random >> 16)) & ((1u << bits) - 1u);
+            place ^= place >> (bits + 1) / 2;
+        }
+    } while (place >= count);
+    return place;
+}
+
+// Fills the block's order with about `visits[i]` copies of each i, shuffled. Every thread rounds
+// the running sum over its own rows twice: to count its copies, and to write them.
+KERNEL draw_order(const int* active, Long n_rows, const float* visits, const unsigned* keys,
+                  int* order, Long capacity, Long* counts) {
+    const Long block = active[blockIdx.y];
+    const unsigned key = keys[blockIdx.y];
+    visits += block * n_rows, order += block * capacity;
+    const double phase = mix(~key + threadIdx.x) / 4294967296.0;
+
+    double owed = phase;
+    for (Long i = threadIdx.x; i < n_rows; i += blockDim.x) owed += visits[i];
+    const Sums places = block_sums(double(Long(owed)));
+    const Long first = places.before, count = smaller(places.total, capacity);
+
+    owed = phase;
+    for (Long i = threadIdx.x, place = first; i < n_rows; i += blockDim.x) {
+        owed += visits[i];
+        for (; place < smaller(first + Long(owed), count); place++)
+            order[shuffled(place, count, key)] = i;
+    }
+    if (threadIdx.x == 0) counts[block] = count;
+}

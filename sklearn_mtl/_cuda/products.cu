@@ -1,0 +1,166 @@
+// Products of queries with targets, and the best targets of each query. _products.py has the plan.
+// Real is float or double. A product's terms are added in an order that depends on the query alone,
+// so equal targets tie exactly.
+
+#include "common.cuh"
+
+// Targets in a tile, whose running products fit in shared memory.
+constexpr int TILE = 4096;
+
+// The arrays of a CSR matrix with n_major rows. With `by_feature`, those rows are the features.
+// `slots` holds the dense column of each frequent feature, and -1 for the others.
+#define ENTRIES \
+    const Long *indptr, const int *indices, const Real *data, Long n_major, Long by_feature, \
+    const int *slots
+
+// Calls visit(row, feature, position). A warp takes a row of the CSR matrix.
+template <class Visitor>
+HELPER void for_each_entry(const Long* indptr, const int* indices, Long n_major, bool by_feature,
+                           Visitor visit) {
+    const Long major = grid_warp();
+    if (major >= n_major) return;
+    for (Long p = indptr[major] + lane(); p < indptr[major + 1]; p += LANES)
+        visit(by_feature ? indices[p] : major, by_feature ? major : indices[p], p);
+}
+
+// Copies the frequent features into `dense`, which must be zero.
+KERNEL gather_frequent(ENTRIES, Long n_slots, Real* dense) {
+    for_each_entry(indptr, indices, n_major, by_feature, [&](Long row, Long feature, Long p) {
+        if (slots[feature] >= 0) dense[row * n_slots + slots[feature]] = data[p];
+    });
+}
+
+// A counting sort of the other entries into a list for each tile and feature. With `values` null,
+// this counts them in `bounds`. Given the counts' running sums, it fills each list from its end,
+// which leaves the starts in `bounds`. The order within a list varies, and affects no sum.
+KERNEL post(ENTRIES, Long n_features, ULong* bounds, unsigned short* posted, Real* values) {
+    for_each_entry(indptr, indices, n_major, by_feature, [&](Long row, Long feature, Long p) {
+        if (slots[feature] >= 0) return;
+        const Long list = row / TILE * n_features + feature;
+        const ULong end = atomicAdd(bounds + list, ULong(values ? -1 : 1));
+        if (values) posted[end - 1] = row % TILE, values[end - 1] = data[p];
+    });
+}
+
+// Sets out = queries @ targets.T + bias. THREADS threads take 64 x 64 products, 4 x 4 each.
+KERNEL dense_product(const Real* queries, Long n_queries, const Real* targets, Long n_targets,
+                     Long width, const Real* bias, Real* out) {
+    constexpr int SIDE = 16, EACH = 4, SPAN = SIDE * EACH;
+    // The padding spreads a column of either array over the banks.
+    __shared__ Real left[SIDE][SPAN + 1], right[SIDE][SPAN + 1];
+    const int x = threadIdx.x % SIDE, y = threadIdx.x / SIDE;
+    const Long first_query = Long(blockIdx.y) * SPAN, first_target = Long(blockIdx.x) * SPAN;
+    Real sums[EACH][EACH] = {};
+    for (Long first = 0; first < width; first += SIDE) {
+        const Long feature = first + x;
+        for (int r = y; r < SPAN; r += SIDE) {
+            const Long q = first_query + r, t = first_target + r;
+            left[x][r] = q < n_queries && feature < width ? queries[q * width + feature] : 0;
+            right[x][r] = t < n_targets && feature < width ? targets[t * width + feature] : 0;
+        }
+        __syncthreads();
+#pragma unroll 4
+        for (int f = 0; f < SIDE; f++) {
+#pragma unroll
+            for (int a = 0; a < EACH; a++) {
+#pragma unroll
+                for (int b = 0; b < EACH; b++)
+                    sums[a][b] += left[f][y + a * SIDE] * right[f][x + b * SIDE];
+            }
+        }
+        __syncthreads();
+    }
+#pragma unroll
+    for (int a = 0; a < EACH; a++) {
+#pragma unroll
+        for (int b = 0; b < EACH; b++) {
+            const Long q = first_query + y + a * SIDE, t = first_target + x + b * SIDE;
+            if (q < n_queries && t < n_targets)
+                out[q * n_targets + t] = sums[a][b] + (bias ? bias[t] : 0);
+        }
+    }
+}
+
+// Adds the products over the posted features, for query blockIdx.x and tile blockIdx.y. A list
+// names each target once, so its threads never meet, and a barrier parts it from the next list.
+KERNEL add_sparse_product(const Long* indptr, const int* indices, const Real* data, Long n_features,
+                          const ULong* bounds, const unsigned short* posted, const Real* values,
+                          Long n_targets, Real* out) {
+    __shared__ Real sums[TILE], factors[THREADS];
+    __shared__ ULong starts[THREADS];
+    __shared__ int lengths[THREADS];
+    const Long query = blockIdx.x, tile = blockIdx.y, stop = indptr[query + 1];
+    const int size = smaller(TILE, n_targets - tile * TILE), me = threadIdx.x, step = blockDim.x;
+    bounds += tile * n_features, out += query * n_targets + tile * TILE;
+
+    for (int t = me; t < size; t += step) sums[t] = out[t];
+    for (Long first = indptr[query]; first < stop; first += step) {
+        // Look up many lists at once, so that their cache misses overlap.
+        const int n_lists = smaller(step, stop - first);
+        if (me < n_lists) {
+            const ULong* list = bounds + indices[first + me];
+            starts[me] = list[0], lengths[me] = list[1] - list[0], factors[me] = data[first + me];
+            if (list[0] < list[1]) prefetch(posted + list[0]), prefetch(values + list[0]);
+        }
+        __syncthreads();
+        for (int j = 0; j < n_lists; j++) {
+            if (!lengths[j]) continue;
+            for (int p = me; p < lengths[j]; p += step)
+                sums[posted[starts[j] + p]] += factors[j] * values[starts[j] + p];
+            __syncthreads();
+        }
+        __syncthreads();
+    }
+    for (int t = me; t < size; t += step) out[t] = sums[t];
+}
+
+struct Candidate {
+    double value;
+    int column;
+
+    HELPER bool beats(Candidate other) const {
+        return value > other.value || (value == other.value && column < other.column);
+    }
+};
+
+// Ranks the k best targets of query blockIdx.x: by their products or, given norms, by Tanimoto
+// similarity. Target `first_self + query` comes last. Each thread holds the best of its own
+// columns, and looks for its next best only when that one has been taken.
+KERNEL select_best(const Real* products, Long n_targets, const double* query_norms,
+                   const double* norms, Long first_self, Long k, double* values, int* columns) {
+    __shared__ double warp_values[MAX_WARPS];
+    __shared__ int warp_columns[MAX_WARPS];
+    const Long query = blockIdx.x;
+    const double query_norm = norms ? query_norms[query] : 0.0;
+    auto best_after = [&](Candidate taken) {
+        Candidate best = {-infinity(), 0x7FFFFFFF};
+        for (Long t = threadIdx.x; t < n_targets; t += blockDim.x) {
+            double value = products[query * n_targets + t];
+            if (norms) value /= query_norm + norms[t] - value;
+            if (value != value || t == first_self + query) value = -infinity();
+            const Candidate candidate = {value, int(t)};
+            if (taken.beats(candidate) && candidate.beats(best)) best = candidate;
+        }
+        return best;
+    };
+
+    Candidate mine = best_after({infinity(), -1});
+    for (Long rank = 0; rank < k; rank++) {
+        Candidate best = mine;
+        for (int bit = 1; bit < LANES; bit *= 2) {
+            const Candidate other = {exchange(best.value, bit), exchange(best.column, bit)};
+            if (other.beats(best)) best = other;
+        }
+        if (lane() == 0) warp_values[warp()] = best.value, warp_columns[warp()] = best.column;
+        __syncthreads();
+        for (int w = 0; w < n_warps(); w++) {
+            const Candidate other = {warp_values[w], warp_columns[w]};
+            if (other.beats(best)) best = other;
+        }
+        if (best.column == mine.column) {
+            values[query * k + rank] = best.value, columns[query * k + rank] = best.column;
+            mine = best_after(best);
+        }
+        __syncthreads();
+    }
+}
