@@ -65,13 +65,17 @@ def encode_labels(y: MatrixLike, name: str = "y") -> Labels:
     return Labels(classes, by_row.tocsr())
 
 
-def encode_external_labels(y: MatrixLike) -> Labels:
+def encode_any_labels(y: MatrixLike, name: str = "y") -> Labels:
     """Encode as `encode_labels` does, but take a list of labels for each row too."""
     if sp.issparse(y) or not _holds_label_lists(y):
-        return encode_labels(y, "The external y")
+        return encode_labels(y, name)
     binarizer = MultiLabelBinarizer(sparse_output=True)
     members = sp.csr_array(binarizer.fit_transform(y).T, dtype=np.float64)
     return Labels(binarizer.classes_, members)
+
+
+def encode_external_labels(y: MatrixLike) -> Labels:
+    return encode_any_labels(y, "The external y")
 
 
 def _holds_label_lists(y: MatrixLike) -> bool:
@@ -81,9 +85,12 @@ def _holds_label_lists(y: MatrixLike) -> bool:
     first = next(iter(y), None)
     if not isinstance(first, list | tuple | set | frozenset | np.ndarray):
         return False
-    if isinstance(first, set | frozenset) or any(len(row) != len(first) for row in y):
+    if isinstance(first, set | frozenset) or len(first) < 2:
         return True
-    return len(first) == 1 or any(not set(row) <= {0, 1} for row in y)
+    if any(len(row) != len(first) or not set(row) <= {0, 1} for row in y):
+        return True
+    # Rows that are all the tuple (0, 1) are the two labels that load_lshtc read.
+    return all(isinstance(row, tuple) and row == (0, 1) for row in y)
 
 
 def _encode_indicator(y: Sparse, sparse_class: type | None, name: str) -> Labels:

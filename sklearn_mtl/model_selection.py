@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
-from ._label_sets import encode_any_labels
+from ._labels import encode_any_labels
 from ._parameters import check_flag, check_integer
 from ._typing import Array, MatrixLike, Seed, Sparse
 

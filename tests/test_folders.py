@@ -43,15 +43,20 @@ def test_errors_name_the_line(tmp_path, line, message):
     ("name", "content", "message"),
     [
         ("a.jsonl", b"\n", "no documents"),
-        ("a.jsonl", CLEAN.encode("utf-16"), "not UTF-8"),
-        ("a.gz", CLEAN.encode(), "gzip"),
-        ("a.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "gzip"),
+        ("a.jsonl", CLEAN.encode("utf-16"), "Cannot decode .*a.jsonl.*encoding"),
+        ("a.gz", CLEAN.encode(), "Cannot decompress .*a.gz"),
+        ("a.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "Cannot decompress .*a.gz"),
     ],
 )
 def test_unreadable_files(tmp_path, name, content, message):
     (tmp_path / name).write_bytes(content)
     with pytest.raises(ValueError, match=message):
         load_text_corpus(tmp_path / name)
+
+
+def test_other_encodings(tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(CLEAN.encode("utf-16"))
+    assert load_text_corpus(tmp_path / "a.jsonl", encoding="utf-16")[0] == ["café\u2028bar", ""]
 
 
 def test_real_corpus(data_folder):

@@ -3,14 +3,13 @@
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._cuda import check_device, to_host, usable_device
 from .._parameters import check_choice, check_flag, check_integer, check_n_jobs, check_real
+from .._sparse import output_csr
 from .._typing import Array, MatrixLike, Sparse
 from .._validation import check_features
 from ._search import References, Resources
@@ -256,10 +255,7 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def _graph(self, distances: Array, indices: Array, mode: str) -> Sparse:
         indptr = np.cumsum([0, *map(len, indices)])
         data = np.concatenate(distances) if mode == "distance" else np.ones(indptr[-1])
-        container = sp.csr_array if get_config()["sparse_interface"] == "sparray" else sp.csr_matrix
-        return container(
-            (data, np.concatenate(indices), indptr), (len(indices), self.n_samples_fit_)
-        )
+        return output_csr(data, np.concatenate(indices), indptr, self.n_samples_fit_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

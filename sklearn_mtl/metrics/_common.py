@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._label_sets import encode_any_labels
-from .._labels import Labels
+from .._labels import Labels, encode_any_labels
 from .._typing import Array, MatrixLike
 
 

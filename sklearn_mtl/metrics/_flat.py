@@ -8,8 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.metrics import f1_score, make_scorer, precision_score, recall_score
 
-from .._label_sets import encode_any_labels
-from .._labels import Labels
+from .._labels import Labels, encode_any_labels
 from .._typing import Array, MatrixLike, Sparse
 from ._common import check_same_kind, encode_pair, ratio
 
