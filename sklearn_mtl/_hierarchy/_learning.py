@@ -81,9 +81,8 @@ def _centroids(X: Matrix, members: Sparse) -> Sparse:
 def _cluster(points: Sparse, n_clusters: int, random_state: np.random.RandomState) -> Array:
     """Return the cluster of each row, by cosine similarity."""
     n_points = points.shape[0]
-    _, features, uses = np.unique(points.indices, return_inverse=True, return_counts=True)
-    points = sp.csr_array((points.data, features, points.indptr), (n_points, len(uses)))
-    points = points[:, np.flatnonzero(uses > 1)]
+    features, uses = np.unique(points.indices, return_counts=True)
+    points = points[:, features[uses > 1]]
     squares, everyone = (points * points).sum(axis=1), np.arange(n_points)
     capacity = min(
         _SLACK * math.ceil(n_points / n_clusters), n_points - n_points // 4, n_points - 1

@@ -28,7 +28,7 @@ from ._tree import Tree, make_tree
 from ._tuning import Tuner
 
 #: Log-odds for each unit of score, under the losses that do not estimate probabilities.
-_SHARPNESS = 4.0
+_SHARPNESS = 5.0
 #: Beyond this, ranking all classes is faster than keeping the best in order.
 _LARGEST_RUNNING_K = 64
 _ROWS_PER_JOB = 512
@@ -67,7 +67,7 @@ class TopDownClassifier(FlatClassifier):
         several labels a row, nodes with P above a half are always opened.
     branching : int, default=32
         The most clusters under a node of a learned tree.
-    max_leaves : int, default=100
+    max_leaves : int, default=320
         The most classes that a node of a learned tree holds without splitting them.
     feature_selection : {"gini", "kruskal_wallis", "mrmr", "mrmr_quotient"}, default=None
         The filter that ranks the features at each parent. Only for "per_parent".
@@ -152,7 +152,7 @@ class TopDownClassifier(FlatClassifier):
         policy: str = "siblings",
         beam_width: int | None = 10,
         branching: int = 32,
-        max_leaves: int = 100,
+        max_leaves: int = 320,
         feature_selection: str | None = None,
         max_features: float | str = "adaptive",
         orphan_rate: float | None = None,

@@ -14,11 +14,13 @@ from heapq import heappop, heappush
 
 import numpy as np
 
+from .._engine._lanes import prefetch
 from .._jit import inlined, kernel
 from .._typing import Array, Rows
 
 #: The score of the classes that a search does not reach. Those that it reaches score higher.
 UNREACHED = -1e6
+_TOGETHER = 64
 _EVEN_ODDS = math.log(0.5)
 
 
@@ -29,28 +31,47 @@ def _log_expit(x: float) -> float:
 
 @kernel
 def _score_branches(
-    rows: Rows, i: int, by_feature: Rows, intercepts: Array, first: int, stop: int, out: Array
+    rows: Rows,
+    i: int,
+    by_feature: Rows,
+    intercepts: Array,
+    first: int,
+    stop: int,
+    spans: Array,
+    out: Array,
 ) -> int:
     """Put row i's scores for the branches ``first:stop`` in ``out``; return the best's place."""
     indptr, indices, data = rows
     starts, branches, weights = by_feature
     for branch in range(first, stop):
         out[branch - first] = intercepts[branch]
-    one = np.uint64(1)
     # Unsigned positions spare numba's test for negative indices.
-    for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-        feature, x = np.uint64(indices[p]), data[p]
-        q, end = np.uint64(starts[feature]), np.uint64(starts[feature + one])
-        length = end - q if first else np.uint64(0)
-        while length > one:
-            half = length >> one
-            q += half * np.uint64(branches[q + half - one] < first)
-            length -= half
-        if length:
-            q += np.uint64(branches[q] < first)
-        while q < end and branches[q] < stop:
-            out[np.uint64(branches[q] - first)] += x * weights[q]
-            q += one
+    one, end, capacity = np.uint64(1), np.uint64(indptr[i + 1]), np.uint64(len(spans))
+    for base in range(np.uint64(indptr[i]), end, capacity):
+        # Each feature's weights are bisected for the first branch. The time goes on waiting for
+        # memory, so many features take each step together.
+        count, longest = min(capacity, end - base), np.uint64(0)
+        for j in range(count):
+            feature = np.uint64(indices[base + j])
+            spans[j, 0], spans[j, 1] = starts[feature], starts[feature + one] - starts[feature]
+            spans[j, 2] = starts[feature + one]
+            longest = max(longest, spans[j, 1])
+        while first and longest:
+            for j in range(count):
+                q, length = spans[j, 0], spans[j, 1]
+                half = length >> one
+                is_before = np.uint64(length > 0) & np.uint64(branches[min(q + half, np.uint64(len(branches) - 1))] < first)
+                spans[j, 0], spans[j, 1] = q + is_before * (length - half), half
+            longest >>= one
+        for j in range(count):
+            prefetch(branches, spans[j, 0])
+            prefetch(weights, spans[j, 0])
+        for j in range(count):
+            x = data[base + j]
+            for q in range(spans[j, 0], spans[j, 2]):
+                if branches[q] >= stop:
+                    break
+                out[np.uint64(branches[q] - first)] += x * weights[q]
     best = 0
     for place in range(stop - first):
         if out[place] > out[best]:
@@ -90,7 +111,7 @@ def search(
     If ``classes`` has no columns, ``scores`` has one for every class. With ``multi_label``, forks
     with P above a half are opened even if the beam is full.
     """
-    local = np.empty(len(targets))
+    local, spans = np.empty(len(targets)), np.empty((_TOGETHER, 3), np.uint64)
     last_visit, n_opened = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.int64)
     queue, visit, total = [(0.0, 0, 0)], 0, 0
     for i in range(len(scores)):
@@ -115,7 +136,7 @@ def search(
                 n_opened[depth] += 1
 
                 first, stop = starts[fork], starts[fork + 1]
-                best = _score_branches(rows, i, by_feature, intercepts, first, stop, local)
+                best = _score_branches(rows, i, by_feature, intercepts, first, stop, spans, local)
                 for place in range(stop - first):
                     target, margin = targets[first + place], sharpness * local[place]
                     if greedy and place != best and max(target, targets[first + best]) >= 0:
@@ -155,8 +176,8 @@ def best_branches(
     scores: Array,
 ) -> None:
     """Find the best branch of ``forks[j]`` for row ``chosen[j]``, and its score."""
-    local = np.empty(len(intercepts))
+    local, spans = np.empty(len(intercepts)), np.empty((_TOGETHER, 3), np.uint64)
     for j, fork in enumerate(forks):
         first, stop = starts[fork], starts[fork + 1]
-        best = _score_branches(rows, chosen[j], by_feature, intercepts, first, stop, local)
+        best = _score_branches(rows, chosen[j], by_feature, intercepts, first, stop, spans, local)
         branches[j], scores[j] = first + best, local[best]
