@@ -354,7 +354,7 @@ def test_unlabelled_rows_are_negative_even_above_a_single_class():
 
 @pytest.mark.parametrize("classes", [None, LABELS[1:], ["b"] * 8])
 def test_columns_need_their_labels(classes):
-    with pytest.raises(ValueError, match="classes must"):
+    with pytest.raises(ValueError, match=r"classes must|with classes="):
         TopDownClassifier(DAG, classes=classes).fit(*several_labels())
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,11 +13,11 @@ from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._flat._base import FlatClassifier
-from .._flat._training import Training
+from .._flat import Training
 from .._hierarchy import Hierarchy, class_nodes, learn_hierarchy
 from .._linear._classifier import _BATCH_MEBIBYTES
 from .._parameters import check_choice, check_integer, check_real
+from .._taxonomy._base import TaxonomyGuidedClassifier
 from .._typing import Array, Matrix, MatrixLike, Rows, Seed, Sparse
 from .._validation import check_features, is_ready
 from ._model import Model
@@ -40,7 +40,7 @@ def _has_orphan_rate(classifier: "TopDownClassifier") -> bool:
     return True
 
 
-class TopDownClassifier(FlatClassifier):
+class TopDownClassifier(TaxonomyGuidedClassifier):
     """Linear models at the nodes of a hierarchy, applied from the root downwards.
 
     Each child of a node with several children has a binary model, with the objective of
@@ -54,8 +54,8 @@ class TopDownClassifier(FlatClassifier):
         A tree, forest or DAG that has every label of ``y``, as a leaf or as an inner node. With
         None, a tree is learned by clustering the classes.
     classes : array-like of shape (n_classes,), default=None
-        The label in ``hierarchy`` of each column of an indicator matrix ``y``, such as
-        ``MultiLabelBinarizer.classes_``. Required with those two, and otherwise ignored.
+        The label of each column of an indicator matrix ``y``, such as
+        ``MultiLabelBinarizer.classes_``. By default, the column numbers.
     strategy : {"per_parent", "per_node", "per_level"}, default="per_parent"
         What a node's model learns to tell it from: the other children of a parent, the rows that
         ``policy`` names, or the other nodes of its depth. Predictions always follow a path.
@@ -104,7 +104,7 @@ class TopDownClassifier(FlatClassifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        The sorted labels, or the column numbers of an indicator matrix.
+        The sorted labels, or those of the columns of an indicator matrix.
     hierarchy_ : Hierarchy
         The given or the learned hierarchy.
     empty_nodes_ : ndarray of shape (n_empty_nodes,)
@@ -189,25 +189,6 @@ class TopDownClassifier(FlatClassifier):
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
-
-    def fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None) -> Self:
-        """Train the model of every branch.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
-            One label a row, or an indicator matrix for any number of labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights. A weight of 2 equals a repeated row.
-
-        Returns
-        -------
-        self : TopDownClassifier
-            The fitted estimator.
-        """
-        return self._fit(X, y, sample_weight)
 
     def predict(self, X: MatrixLike) -> Any:
         """Predict the best class or, after a multi-label fit, every class that scores above 0.
@@ -308,11 +289,6 @@ class TopDownClassifier(FlatClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if not isinstance(self.hierarchy, Hierarchy | None):
-            raise ValueError(
-                f"hierarchy must be a Hierarchy or None; got {type(self.hierarchy).__name__}. "
-                "Build one with Hierarchy.from_edges or Hierarchy.from_paths."
-            )
         check_choice("strategy", self.strategy, STRATEGIES)
         check_choice("policy", self.policy, POLICIES)
         if self.policy != "siblings" and self.strategy != "per_node":
@@ -336,7 +312,7 @@ class TopDownClassifier(FlatClassifier):
         members = training.positives
         members.eliminate_zeros()
         multi_label = training.labels.indicator_format is not None
-        self.hierarchy_, nodes = self._place_classes(training, members)
+        nodes = self._place_classes(training)
         has_rows = np.diff(members.indptr) > 0
         tree = make_tree(self.hierarchy_, nodes, has_rows, multi_label)
         self.branches_ = tree.edges()
@@ -359,33 +335,19 @@ class TopDownClassifier(FlatClassifier):
         self._model = make_model(trainer.fit("branches", training.row_weights, features))
         return self._model.coef
 
-    def _place_classes(self, training: Training, members: Sparse) -> tuple[Hierarchy, Array]:
-        """Return the hierarchy, and the node of each class in it."""
-        labels, hierarchy = training.labels.classes, self.hierarchy
-        if training.labels.indicator_format is not None:
-            if self.classes is not None:
-                labels = np.fromiter(self.classes, object)
-            elif hierarchy is not None:
-                raise ValueError(
-                    "y is an indicator matrix, so classes must give the label of each column in "
-                    "the hierarchy, such as MultiLabelBinarizer.classes_."
-                )
-            if not len(labels) == len(set(labels)) == members.shape[0]:
-                raise ValueError(
-                    f"classes must have a different label for each of the {members.shape[0]} "
-                    f"columns of y; got {len(set(labels))} different labels among {len(labels)}."
-                )
-        if hierarchy is None:
-            hierarchy = learn_hierarchy(
-                training.X,
-                members,
-                labels,
-                branching=self.branching,
-                max_leaves=self.max_leaves,
-                random_state=training.random_state,
-            )
-        hierarchy.check_acyclic()
-        return hierarchy, class_nodes(hierarchy, labels)
+    def _place_classes(self, training: Training) -> Array:
+        if self.hierarchy is not None:
+            self.hierarchy.check_acyclic()
+            return super()._place_classes(training)
+        self.hierarchy_ = learn_hierarchy(
+            training.X,
+            training.positives,
+            training.labels.classes,
+            branching=self.branching,
+            max_leaves=self.max_leaves,
+            random_state=training.random_state,
+        )
+        return class_nodes(self.hierarchy_, training.labels.classes)
 
     def _set_model(self, classes: Array, indicator_format: Any, *_: Any) -> None:
         self.classes_, self._indicator_format = classes, indicator_format

@@ -60,7 +60,9 @@ def _score_branches(
             for j in range(count):
                 q, length = spans[j, 0], spans[j, 1]
                 half = length >> one
-                is_before = np.uint64(length > 0) & np.uint64(branches[min(q + half, np.uint64(len(branches) - 1))] < first)
+                is_before = np.uint64(length > 0) & np.uint64(
+                    branches[min(q + half, np.uint64(len(branches) - 1))] < first
+                )
                 spans[j, 0], spans[j, 1] = q + is_before * (length - half), half
             longest >>= one
         for j in range(count):

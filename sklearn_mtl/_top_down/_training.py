@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 from .._engine import Settings, Solution, Tasks, make_local_design, single_precision, solve
 from .._engine._block import WIDE
-from .._flat._training import Training
+from .._flat import Training
 from .._sparse import index_dtype, offsets
 from .._typing import Array, Sparse
 from ._policies import Examples

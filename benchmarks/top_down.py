@@ -1,0 +1,178 @@
+"""The top-down classifier, beside the label-tree libraries and hiclass.
+
+SKLEARN_MTL_PEERS names a Python that has omikuji, libpecos and napkinxc.
+"""
+
+import json
+import os
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import scipy.sparse as sp
+from asv_runner.benchmarks.mark import SkipNotImplemented
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.metrics import f1_score
+from sklearn.model_selection import GridSearchCV, ShuffleSplit
+from sklearn.preprocessing import MultiLabelBinarizer
+from sklearn.svm import LinearSVC
+
+from sklearn_mtl import TopDownClassifier
+from sklearn_mtl.datasets import load_hierarchy, make_hierarchical_corpus
+
+from . import corpora, tree_peers
+from .common import best_time, data_folder
+
+
+def taxonomy(name):
+    folder = data_folder("tib_ddc" if name == "short_texts" else name)
+    return load_hierarchy(folder / "hierarchy.tsv", dtype=int if name == "clef" else str)
+
+
+def f1_scores(truth, predicted):
+    """Micro-F1, which for one label a row is the accuracy, and macro-F1."""
+    return {
+        average: 100 * f1_score(truth, predicted, average=average, zero_division=0)
+        for average in ("micro", "macro")
+    }
+
+
+class Generated:
+    """Needs no data files."""
+
+    params = ([20, 2000], ["given", "learned"])
+    param_names = ("n_classes", "hierarchy")
+
+    def setup(self, n_classes, hierarchy):
+        data = make_hierarchical_corpus(10 * n_classes, n_classes=n_classes, random_state=0)
+        tfidf = TfidfTransformer(sublinear_tf=True).fit(data.X_train).transform
+        self.X, self.y, self.X_test = tfidf(data.X_train), data.y_train, tfidf(data.X_test)
+        self.model = TopDownClassifier(data.hierarchy if hierarchy == "given" else None)
+        self.row = self.X_test[:1]
+        self.model.fit(self.X, self.y).predict(self.row)
+
+    def time_fit(self, *_):
+        self.model.fit(self.X, self.y)
+
+    def peakmem_fit(self, *_):
+        self.model.fit(self.X, self.y)
+
+    def time_predict(self, *_):
+        self.model.predict(self.X_test)
+
+    def time_predict_one_row(self, *_):
+        self.model.predict(self.row)
+
+
+def run_ours(data, n_threads):
+    model = TopDownClassifier(n_jobs=n_threads, random_state=0)
+    model.fit(data.X[:2000], data.y[:2000]).predict(data.X_test[:1])
+    fit = best_time(lambda: model.fit(data.X, data.y), 1)
+    batch, single, labels = tree_peers.time_prediction(
+        data.X_test, lambda X: X, model.predict, list
+    )
+    return {"fit": fit, "batch": batch, "single": single} | f1_scores(data.y_test, labels)
+
+
+def run_peer(peer, data, n_threads):
+    if "SKLEARN_MTL_PEERS" not in os.environ:
+        raise SkipNotImplemented("SKLEARN_MTL_PEERS is not set")
+    classes, y = np.unique(data.y, return_inverse=True)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        sp.save_npz(folder / "X.npz", data.X, compressed=False)
+        sp.save_npz(folder / "X_test.npz", data.X_test, compressed=False)
+        np.save(folder / "y.npy", y)
+        command = [os.environ["SKLEARN_MTL_PEERS"], tree_peers.__file__, peer, name, str(n_threads)]
+        subprocess.run(command, check=True, capture_output=True)
+        result = json.loads((folder / "result.json").read_text())
+    labels = classes[result.pop("labels")]
+    return result | f1_scores(data.y_test, labels)
+
+
+class AgainstTreePeers:
+    """Defaults on both sides. Each run prints the times and the F1 scores behind its ratio."""
+
+    params = (["tib_ddc", "short_texts"], ["omikuji", "pecos", "napkinxc"], [1, 2])
+    param_names = ("data", "peer", "n_threads")
+    unit = "times faster"
+
+    def _speedup(self, job, name, peer, n_threads):
+        data = corpora.load(name)
+        theirs, ours = run_peer(peer, data, n_threads), run_ours(data, n_threads)
+        print(f"{ours} against {theirs}")
+        return theirs[job] / ours[job]
+
+    def track_fit(self, *case):
+        return self._speedup("fit", *case)
+
+    def track_batch_prediction(self, *case):
+        return self._speedup("batch", *case)
+
+    def track_single_row_prediction(self, *case):
+        return self._speedup("single", *case)
+
+
+class AgainstHiclass:
+    """One thread, and the same objective, on the rows under some top-level Dewey classes."""
+
+    params = (["tib_ddc", "short_texts"], ["4", "0123456789"])
+    param_names = ("data", "first_digits")
+    unit = "times faster"
+
+    def track_fit(self, name, first_digits):
+        from hiclass import LocalClassifierPerParentNode
+
+        data, hierarchy = corpora.load(name), taxonomy(name)
+        chosen = np.isin(data.y.astype("U1"), list(first_digits))
+        X, y = data.X[chosen], data.y[chosen]
+        paths = {path[-1]: [*path[1:], *[""] * (7 - len(path))] for path in hierarchy.to_paths()}
+        table = np.array([paths[label] for label in y])
+        model = TopDownClassifier(hierarchy, random_state=0).fit(X, y)
+        ours = best_time(lambda: model.fit(X, y), 1)
+        theirs = best_time(lambda: LocalClassifierPerParentNode(LinearSVC()).fit(X, table), 1)
+        print(f"{len(y)} rows: {ours:.2f} s against {theirs:.1f} s")
+        return theirs / ours
+
+
+@cache
+def multi_label(name):
+    (X, y), (X_test, y_test) = corpora._vectorise(data_folder(name), ("train",), ("test",))
+    binarizer = MultiLabelBinarizer(sparse_output=True).fit([*y, *y_test])
+    return X, binarizer.transform(y), X_test, binarizer.transform(y_test), binarizer.classes_
+
+
+class Accuracy:
+    """On the test files, with default arguments."""
+
+    params = (["tib_ddc", "tib_bk", "go_terms"], ["given", "learned"], ["micro", "macro"])
+    param_names = ("data", "hierarchy", "average")
+
+    def track_f1(self, name, hierarchy, average):
+        model = TopDownClassifier(taxonomy(name) if hierarchy == "given" else None, random_state=0)
+        if name == "tib_ddc":
+            data = corpora.load(name)
+            X, y, X_test, y_test = data.X, data.y, data.X_test, data.y_test
+        else:
+            X, y, X_test, y_test, model.classes = multi_label(name)
+        return f1_scores(y_test, model.fit(X, y).predict(X_test))[average]
+
+
+class TopDownLogistic:
+    """The tutorial's TD-LR on CLEF, with alpha chosen on a fifth of the training rows."""
+
+    params = ([1, 10], ["micro", "macro"])
+    param_names = ("beam_width", "average")
+
+    def track_f1(self, beam_width, average):
+        data = corpora.load("clef")
+        options = {"loss": "log_loss", "beam_width": beam_width, "random_state": 0}
+        search = GridSearchCV(
+            TopDownClassifier(taxonomy("clef"), **options),
+            {"alpha": [0.01, 0.1, 1, 10, 100]},
+            cv=ShuffleSplit(1, test_size=0.2, random_state=0),
+        ).fit(data.X, data.y)
+        print(search.best_params_)
+        return f1_scores(data.y_test, search.predict(data.X_test))[average]
