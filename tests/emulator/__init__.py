@@ -58,7 +58,8 @@ class Compiler:
             exports = [f"EXPORT({name})" for name in re.findall(r"^KERNEL (\w+)", code, re.M)]
             source, objects, library = map(stem.with_suffix, (".cpp", ".o", ".so"))
             source.write_text("\n".join([code, *exports]))
-            flags = "-O1", *self.sanitizer, *options, "-include", HERE / "cuda.h"
+            # Unique symbols would put one module's shared memory in another's image.
+            flags = "-O1", "-fno-gnu-unique", *self.sanitizer, *options, "-include", HERE / "cuda.h"
             self._run(*flags, "-c", source, "-o", objects)
             self._run("-shared", "-Wl,-Bsymbolic", objects, self._threads, "-o", library)
             self._libraries[code, options] = ctypes.CDLL(library)
