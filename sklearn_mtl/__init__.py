@@ -9,6 +9,7 @@ from ._flat import (
 )
 from ._hashing import BBitMinwiseHasher, LocalitySensitiveHasher, OnePermutationHasher
 from ._hierarchy import Hierarchy
+from ._joint import MultiHierarchyClassifier, MultiTaskClassifier
 from ._neighbors import TanimotoNeighbors
 from ._pipeline import TransferPipeline
 from ._taxonomy import HierCostClassifier, RecursiveRegularizationClassifier
@@ -22,6 +23,8 @@ __all__ = [
     "Hierarchy",
     "LocalitySensitiveHasher",
     "MTLNeighborhoodClassifier",
+    "MultiHierarchyClassifier",
+    "MultiTaskClassifier",
     "OnePermutationHasher",
     "RecursiveRegularizationClassifier",
     "SCutClassifier",

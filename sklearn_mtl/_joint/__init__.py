@@ -1,0 +1,6 @@
+"""Classifiers whose tasks are trained jointly, under one penalty."""
+
+from ._multi_hierarchy import MultiHierarchyClassifier
+from ._multi_task import MultiTaskClassifier
+
+__all__ = ["MultiHierarchyClassifier", "MultiTaskClassifier"]

@@ -1,0 +1,117 @@
+"""What the jointly trained classifiers share: their penalty's parameters, and the outer loop."""
+
+import time
+import warnings
+
+from joblib import effective_n_jobs
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
+
+from .._engine import Tasks, single_precision
+from .._engine._batch import _MAX_COST
+from .._flat import FlatClassifier, Training
+from .._parameters import check_choice, check_integer, check_real
+from .._typing import Sparse
+from ._graph import GraphSolver
+from ._l21 import L21Solver
+from ._problem import Problem, Solver
+from ._trace import TraceSolver, memory_needed
+
+#: The coupling that ``None`` stands for, chosen on held-out training rows of TF-IDF text.
+DEFAULT_COUPLINGS = {"l21": 30.0, "trace": 100.0, "graph": 0.3}
+
+
+class JointClassifier(FlatClassifier):
+    """Base class. Subclasses describe their tasks in `_train`, and pass them to `_solve`."""
+
+    regularizer: str
+    coupling: float | None
+    n_neighbors: int
+    max_memory: float
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("regularizer", self.regularizer, DEFAULT_COUPLINGS)
+        if self.coupling is not None:
+            check_real("coupling", self.coupling, allow_zero=True)
+        check_integer("n_neighbors", self.n_neighbors)
+        check_real("max_memory", self.max_memory)
+        if self.loss == "hinge" and self.regularizer != "graph":
+            raise ValueError(
+                f"regularizer={self.regularizer!r} needs a smooth loss. Use loss='squared_hinge'."
+            )
+
+    def _describe(
+        self, training: Training, tasks: Tasks, start: Sparse | None, *, coupled: bool = True
+    ) -> Problem:
+        """Return the problem of ``tasks``, or refuse one that is too large."""
+        coupling = DEFAULT_COUPLINGS[self.regularizer] if self.coupling is None else self.coupling
+        problem = Problem(
+            X=single_precision([training.X], training.constant),
+            constant=training.constant,
+            tasks=tasks,
+            coupling=coupling * coupled,
+            loss=self.loss,
+            tol=self.tol,
+            prune=self.prune,
+            n_jobs=self.n_jobs,
+            device=self.device,
+            random_state=training.random_state,
+            start=start,
+        )
+        if training.row_weights.max() > _MAX_COST * self.alpha:
+            raise ValueError(
+                f"Some rows weigh over {_MAX_COST:g} times alpha. Raise alpha, or scale them down."
+            )
+        is_dense = self.regularizer == "trace" and problem.coupling
+        if is_dense and (gigabytes := memory_needed(problem) / 1e9) > self.max_memory:
+            raise MemoryError(
+                f"The trace norm keeps dense arrays, and would need about {gigabytes:.3g} GB for "
+                f"these {len(tasks)} tasks, which is over max_memory={self.max_memory:g}. Use "
+                "fewer features or another regularizer, or raise max_memory."
+            )
+        return problem
+
+    def _solve(self, training: Training, problem: Problem, links: Sparse) -> Sparse:
+        """Return CSR weights with a row for each task. ``links`` is the graph of the tasks."""
+        if self.regularizer == "trace" and problem.coupling:
+            with threadpool_limits(effective_n_jobs(self.n_jobs), "blas"):
+                return self._run(training, TraceSolver(problem))
+        with threadpool_limits(1, "blas"):
+            if self.regularizer == "l21" and problem.coupling:
+                return self._run(training, L21Solver(problem))
+            return self._run(training, GraphSolver(problem, links))
+
+    def _run(self, training: Training, solver: Solver) -> Sparse:
+        """Iterate until the gap is closed, reporting each round to the callbacks."""
+        context, began = (
+            training.callback_context.subcontext("joint tasks", max_subtasks=None),
+            time.perf_counter(),
+        )
+        context.call_on_fit_task_begin(estimator=self)
+        for n_iter in range(1, self.max_iter + 1):
+            step = context.subcontext("round").call_on_fit_task_begin(estimator=self)
+            gap = solver.iterate()
+            step.call_on_fit_task_end(estimator=self)
+            if self.verbose:
+                print(
+                    f"[{type(self).__name__}] round {n_iter}, gap {gap:.1e}, "
+                    f"{time.perf_counter() - began:.1f} s",
+                    flush=True,
+                )
+            if gap <= self.tol or solver.is_stuck:
+                break
+        context.call_on_fit_task_end(estimator=self)
+        training.n_iter, training.worst_gap = (
+            max(training.n_iter, n_iter),
+            max(training.worst_gap, gap),
+        )
+        if gap > self.tol:
+            remedy = "Raise tol or lower prune" if solver.is_stuck else "Raise max_iter or alpha"
+            warnings.warn(
+                f"After {n_iter} rounds the relative duality gap is {gap:.1g}, above "
+                f"tol={self.tol:g}. {remedy}, or scale the features.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return solver.weights()

@@ -1,0 +1,93 @@
+"""Labels in several hierarchies, as one matrix with the classes of each side by side."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._hierarchy._graph import _is_padding
+from .._labels import Labels, encode_labels
+from .._typing import Array, MatrixLike
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class StackedLabels(Labels):
+    #: The number of each class's hierarchy, ascending.
+    sources: Array
+
+
+def name_columns(labels: Labels, classes: MatrixLike) -> Labels:
+    """Label the columns of an indicator matrix."""
+    if labels.indicator_format is None or classes is None:
+        return labels
+    classes = np.array(classes)
+    if classes.shape != labels.classes.shape or len(set(classes.tolist())) < len(classes):
+        raise ValueError(f"classes must name each of y's {len(labels.classes)} columns once.")
+    return replace(labels, classes=classes)
+
+
+def encode_stacked(y: MatrixLike, n_hierarchies: int, classes: MatrixLike) -> StackedLabels:
+    """Encode any form of ``y`` that `MultiHierarchyClassifier` takes."""
+    if classes is not None and (len(classes) != n_hierarchies or any(map(np.isscalar, classes))):
+        raise ValueError(
+            f"classes must hold a list of labels for each of the {n_hierarchies} hierarchies."
+        )
+    if n_hierarchies == 1:
+        parts = [name_columns(encode_labels(y), None if classes is None else classes[0])]
+    elif classes is None:
+        parts = _from_table(y, n_hierarchies)
+    else:
+        parts = _from_indicator(y, classes)
+    names = [part.classes for part in parts]
+    are_alike = len({part.dtype.kind for part in names}) == 1
+    return StackedLabels(
+        np.concatenate(names, dtype=None if are_alike else object),
+        sp.vstack([part.members for part in parts], "csr"),
+        parts[0].indicator_format,
+        sources=np.repeat(np.arange(n_hierarchies), list(map(len, names))),
+    )
+
+
+def as_table(y: MatrixLike, n_hierarchies: int) -> tuple[Array, Array]:
+    """Return ``y`` as objects with a column for each hierarchy, and where it has a label."""
+    table = np.array(None if sp.issparse(y) else y, dtype=object)
+    if table.shape[1:] != (n_hierarchies,) or any(
+        isinstance(cell, list | tuple | set | frozenset | np.ndarray) for cell in table.flat
+    ):
+        raise ValueError(
+            f"y must have a column for each of the {n_hierarchies} hierarchies, with one label or "
+            "None in each cell. For more labels, put an indicator matrix for each hierarchy side "
+            "by side, and name their columns with classes=."
+        )
+    return table, ~np.vectorize(_is_padding, otypes=[bool])(table)
+
+
+def _from_table(y: MatrixLike, n_hierarchies: int) -> list[Labels]:
+    table, is_known = as_table(y, n_hierarchies)
+    parts = []
+    for number, (column, known) in enumerate(zip(table.T, is_known.T, strict=True)):
+        if not known.any():
+            raise ValueError(f"Column {number} of y has no label.")
+        labels = encode_labels(column[known])
+        spread = sp.eye_array(len(column), format="csr")[known]
+        parts.append(Labels(_typed(labels.classes), labels.members @ spread))
+    return parts
+
+
+def _typed(labels: Array) -> Array:
+    """Give objects of one kind their own dtype. A column with NaN holds its integers as floats."""
+    typed = np.array(labels.tolist())
+    return typed.astype(np.int64) if typed.dtype.kind == "f" else typed
+
+
+def _from_indicator(y: MatrixLike, classes: MatrixLike) -> list[Labels]:
+    bounds = np.cumsum([0, *map(len, classes)])
+    if np.shape(y)[1:] != (bounds[-1],):
+        raise ValueError(f"With classes=, y must be an indicator matrix of {bounds[-1]} columns.")
+    labels = encode_labels(y)
+    parts = [
+        Labels(np.arange(stop - start), labels.members[start:stop], labels.indicator_format)
+        for start, stop in pairwise(bounds)
+    ]
+    return [name_columns(part, names) for part, names in zip(parts, classes, strict=True)]
