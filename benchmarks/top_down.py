@@ -118,7 +118,7 @@ class AgainstTreePeers:
 class AgainstHiclass:
     """One thread, and the same objective, on the rows under some top-level Dewey classes."""
 
-    params = (["tib_ddc", "short_texts"], ["4", "0123456789"])
+    params = (["tib_ddc", "short_texts"], ["4", "0"])
     param_names = ("data", "first_digits")
     unit = "times faster"
 

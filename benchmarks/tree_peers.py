@@ -38,8 +38,9 @@ def omikuji(X, y, folder, n_threads):
     data = lib.load_omikuji_data_set(ffi.new("char[]", bytes(path)), pool)
     seconds, pointer = timed(lambda: lib.train_omikuji_model(data, parameters, pool))
     model = Model(pointer)
-    model.densify_weights(0.05, n_threads)
-    model.init_prediction_thread_pool(n_threads)
+    # Denser is faster, and its threads share out trees, of which there is one.
+    model.densify_weights(0.01, n_threads)
+    model.init_prediction_thread_pool(1)
 
     def convert(X):
         return [list(zip(row.indices.tolist(), row.data.tolist(), strict=True)) for row in X]
@@ -100,7 +101,9 @@ def napkinxc(X, y, folder, n_threads):
 def time_prediction(X, convert, predict, read):
     """Return the seconds for all rows, the seconds for a call with one row, and the labels."""
     batch, rows = convert(X), [convert(X[i : i + 1]) for i in range(N_SINGLE_ROWS)]
-    runs = [timed(lambda: predict(batch)) for _ in range(2)]
+    runs = [timed(lambda: predict(batch))]
+    if runs[0][0] < 3:
+        runs.append(timed(lambda: predict(batch)))
     single = min(timed(lambda: [predict(row) for row in rows])[0] for _ in range(2))
     return min(seconds for seconds, _ in runs), single / len(rows), read(runs[0][1])
 

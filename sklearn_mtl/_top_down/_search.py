@@ -20,6 +20,7 @@ from .._typing import Array, Rows
 
 #: The score of the classes that a search does not reach. Those that it reaches score higher.
 UNREACHED = -1e6
+#: The features of a row that are looked up side by side.
 _TOGETHER = 64
 _EVEN_ODDS = math.log(0.5)
 
@@ -40,7 +41,10 @@ def _score_branches(
     spans: Array,
     out: Array,
 ) -> int:
-    """Put row i's scores for the branches ``first:stop`` in ``out``; return the best's place."""
+    """Put row i's scores for the branches ``first:stop`` in ``out``; return the best's place.
+
+    ``spans`` is scratch: where a feature's bisection stands, how much is left, and its end.
+    """
     indptr, indices, data = rows
     starts, branches, weights = by_feature
     for branch in range(first, stop):
