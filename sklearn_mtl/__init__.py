@@ -12,11 +12,14 @@ from ._hierarchy import Hierarchy
 from ._joint import MultiHierarchyClassifier, MultiTaskClassifier
 from ._neighbors import TanimotoNeighbors
 from ._pipeline import TransferPipeline
+from ._recommended import AdaptiveTransferClassifier, TaxonomyClassifier
+from ._stacking import concatenate_corpora
 from ._taxonomy import HierCostClassifier, RecursiveRegularizationClassifier
 from ._thresholds import SCutClassifier
 from ._top_down import TopDownClassifier
 
 __all__ = [
+    "AdaptiveTransferClassifier",
     "BBitMinwiseHasher",
     "Corpus",
     "HierCostClassifier",
@@ -32,6 +35,8 @@ __all__ = [
     "STLClassifier",
     "TLNeighborhoodClassifier",
     "TanimotoNeighbors",
+    "TaxonomyClassifier",
     "TopDownClassifier",
     "TransferPipeline",
+    "concatenate_corpora",
 ]

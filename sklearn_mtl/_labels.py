@@ -36,6 +36,22 @@ class Labels:
     indicator_format: IndicatorFormat | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class ConcatenatedLabels:
+    """The ``y`` of several corpora whose rows follow one another, by the corpora's names."""
+
+    parts: dict[str, Labels]
+
+    def __len__(self) -> int:
+        return sum(part.members.shape[1] for part in self.parts.values())
+
+    def merge(self) -> Labels:
+        """Return one set of classes, each named as ``"corpus:label"``."""
+        names = [f"{name}:{label}" for name, part in self.parts.items() for label in part.classes]
+        members = sp.block_diag([part.members for part in self.parts.values()], "csr")
+        return Labels(np.array(names), members)
+
+
 def encode_labels(y: MatrixLike, name: str = "y") -> Labels:
     """Encode one label a row, or a dense or sparse indicator matrix."""
     if y is None:
@@ -67,6 +83,8 @@ def encode_labels(y: MatrixLike, name: str = "y") -> Labels:
 
 def encode_any_labels(y: MatrixLike, name: str = "y") -> Labels:
     """Encode as `encode_labels` does, but take a list of labels for each row too."""
+    if isinstance(y, ConcatenatedLabels):
+        return y.merge()
     if sp.issparse(y) or not _holds_label_lists(y):
         return encode_labels(y, name)
     binarizer = MultiLabelBinarizer(sparse_output=True)

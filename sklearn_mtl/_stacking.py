@@ -1,13 +1,44 @@
 """Joining the rows of two corpora, and parting them again, in the container that the user chose."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 import numpy as np
 import scipy.sparse as sp
 
-from ._corpus import n_rows
+from ._corpus import Corpus, n_rows
+from ._labels import ConcatenatedLabels, encode_external_labels
 from ._typing import MatrixLike
 from ._validation import canonical_csr
+
+
+def concatenate_corpora(**corpora: Corpus) -> Corpus:
+    """Make one corpus of several, whose classes stay apart.
+
+    `AdaptiveTransferClassifier` and `TaxonomyClassifier` learn how much to trust each. To the
+    other estimators it is one corpus with all the classes.
+
+    Parameters
+    ----------
+    **corpora : Corpus
+        By name. All hold texts, or all hold matrices with the same columns.
+
+    Returns
+    -------
+    corpus : Corpus
+        Its labels read ``"name:label"``.
+
+    Examples
+    --------
+    >>> from sklearn_mtl import Corpus, concatenate_corpora
+    >>> concatenate_corpora(zoo=Corpus(["lions roar"], ["lion"]), farm=Corpus(["cows moo"], [7]))
+    Corpus(2 documents)
+    """
+    if not corpora or not all(isinstance(corpus, Corpus) for corpus in corpora.values()):
+        raise TypeError("concatenate_corpora takes one or more arguments like name=Corpus(X, y).")
+    X = reduce(lambda above, below: stack_rows(above, below)[0], (c.X for c in corpora.values()))
+    labels = {name: encode_external_labels(corpus.y) for name, corpus in corpora.items()}
+    return Corpus(X, ConcatenatedLabels(labels))
 
 
 def stack_rows(X: MatrixLike, X_external: MatrixLike) -> tuple[MatrixLike, int]:

@@ -123,7 +123,7 @@ class SCutClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         if self._indicator_format is None:
             return self.estimator_.predict(X)
-        batches = _scores(self.estimator_, *indexable(X), np.arange(n_rows(X)))
+        batches = _scores(self.estimator_, indexable(X)[0], np.arange(n_rows(X)))
         chosen = [sp.csr_array(scores > self.thresholds_) for _, scores in batches]
         return self._indicator_format.apply(sp.vstack(chosen, "csr"))
 

@@ -5,6 +5,7 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_mtl import (
+    AdaptiveTransferClassifier,
     Corpus,
     HierCostClassifier,
     MTLNeighborhoodClassifier,
@@ -12,6 +13,7 @@ from sklearn_mtl import (
     SCutClassifier,
     SSLNeighborhoodClassifier,
     STLClassifier,
+    TaxonomyClassifier,
     TLNeighborhoodClassifier,
 )
 
@@ -37,6 +39,10 @@ class MTLWithCorpus(WithCorpus, MTLNeighborhoodClassifier):
     pass
 
 
+class AdaptiveWithCorpus(WithCorpus, AdaptiveTransferClassifier):
+    pass
+
+
 def expected_failures(estimator):
     reason = "Equal only up to tol. test_flat_classifiers.py checks it at a tight tol."
     return {
@@ -58,6 +64,9 @@ def expected_failures(estimator):
         HierCostClassifier(),
         RecursiveRegularizationClassifier(),
         SCutClassifier(),
+        AdaptiveTransferClassifier(),
+        AdaptiveWithCorpus(),
+        TaxonomyClassifier(),
     ],
     expected_failed_checks=expected_failures,
 )

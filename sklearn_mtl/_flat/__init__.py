@@ -2,6 +2,7 @@
 
 from ._base import FlatClassifier
 from ._multi_task import MTLNeighborhoodClassifier
+from ._neighborhood import BorrowingClassifier
 from ._semi_supervised import SSLNeighborhoodClassifier
 from ._single_task import STLClassifier
 from ._training import TARGET, Training
@@ -9,6 +10,7 @@ from ._transfer import TLNeighborhoodClassifier
 
 __all__ = [
     "TARGET",
+    "BorrowingClassifier",
     "FlatClassifier",
     "MTLNeighborhoodClassifier",
     "SSLNeighborhoodClassifier",

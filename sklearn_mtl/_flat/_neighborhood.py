@@ -12,7 +12,45 @@ from ._matching import SIMILARITIES, Matches, match_classes
 from ._training import Training
 
 
-class NeighborhoodClassifier(ExternalCorpusMixin, FlatClassifier, ABC):
+class BorrowingClassifier(ExternalCorpusMixin, FlatClassifier):
+    """Base class of the estimators whose ``fit`` takes an external corpus."""
+
+    def fit(
+        self,
+        X: MatrixLike,
+        y: MatrixLike,
+        sample_weight: MatrixLike = None,
+        *,
+        external: Corpus | None = None,
+        X_external: MatrixLike = None,
+        y_external: MatrixLike = None,
+    ) -> Self:
+        """Train every class, with help from the external corpus.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The target documents.
+        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
+            One label a row, or an indicator matrix for any number of labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights of the target rows. A weight of 2 equals a repeated row.
+        external : Corpus, default=None
+            Documents with the same columns as ``X``, and their own labels: one a row, a list for
+            each row, or an indicator matrix. Without a corpus, nothing is borrowed.
+        X_external, y_external : array-like, default=None
+            The same as two arguments, for ``Pipeline(transform_input=["X_external"])``.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        corpus = {"external": external, "X_external": X_external, "y_external": y_external}
+        return self._fit(X, y, sample_weight, **corpus)
+
+
+class NeighborhoodClassifier(BorrowingClassifier, ABC):
     """Base class. Subclasses say in `_borrow` how a class uses its neighbours."""
 
     def __init__(
@@ -51,41 +89,6 @@ class NeighborhoodClassifier(ExternalCorpusMixin, FlatClassifier, ABC):
         )
         self.k = k
         self.similarity = similarity
-
-    def fit(
-        self,
-        X: MatrixLike,
-        y: MatrixLike,
-        sample_weight: MatrixLike = None,
-        *,
-        external: Corpus | None = None,
-        X_external: MatrixLike = None,
-        y_external: MatrixLike = None,
-    ) -> Self:
-        """Match each class with its neighbours in the external corpus, and train it.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The target documents.
-        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
-            One label a row, or an indicator matrix for any number of labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights of the target rows. A weight of 2 equals a repeated row.
-        external : Corpus, default=None
-            Documents with the same columns as ``X``, and their own labels: one a row, a list for
-            each row, or an indicator matrix. Without a corpus, the estimator warns and fits as
-            `STLClassifier` does.
-        X_external, y_external : array-like, default=None
-            The same as two arguments, for ``Pipeline(transform_input=["X_external"])``.
-
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
-        corpus = {"external": external, "X_external": X_external, "y_external": y_external}
-        return self._fit(X, y, sample_weight, **corpus)
 
     @abstractmethod
     def _borrow(self, training: Training, matches: Matches) -> Sparse:

@@ -118,8 +118,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         """
 
         def probabilities(scores: Array) -> Array:
-            single_label = self._indicator_format is None
-            estimates = softmax(log_expit(scores), axis=1) if single_label else expit(scores)
+            estimates = self._probabilities(scores)
             limits = np.finfo(estimates.dtype)
             return estimates.clip(limits.tiny, 1 - limits.epsneg)
 
@@ -154,6 +153,10 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         constant = self.intercept_[:, None] / (intercept_scaling or np.inf)
         weights = sp.hstack([sp.csr_array(self.coef_), sp.csr_array(constant)], "csr", np.float32)
         return sp.vstack([-weights, weights], "csr") if self._is_binary() else weights
+
+    def _probabilities(self, scores: Array) -> Array:
+        single_label = self._indicator_format is None
+        return softmax(log_expit(scores), axis=1) if single_label else expit(scores)
 
     def _is_binary(self) -> bool:
         return len(self.classes_) == 2 and self._indicator_format is None
@@ -194,6 +197,9 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
 
         if _cuda.usable_device(self.device) == "cuda":
             return [finish(*batch) for batch in _cuda.scores(X, coef, self.intercept_)]
+        return self._for_each_batch(X, run)
+
+    def _for_each_batch(self, X: Matrix, run: Callable[[Matrix, slice], Any]) -> list[Any]:
         memory = min(_BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
         size = max(1, int(memory) // (X.dtype.itemsize * len(self.classes_)))
         if X.shape[0] <= size:

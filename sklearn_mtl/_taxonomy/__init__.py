@@ -1,6 +1,7 @@
 """Flat classifiers whose training is guided by a taxonomy."""
 
+from ._base import TaxonomyGuidedClassifier
 from ._hier_cost import HierCostClassifier
 from ._recursive import RecursiveRegularizationClassifier
 
-__all__ = ["HierCostClassifier", "RecursiveRegularizationClassifier"]
+__all__ = ["HierCostClassifier", "RecursiveRegularizationClassifier", "TaxonomyGuidedClassifier"]

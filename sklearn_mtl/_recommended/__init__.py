@@ -1,0 +1,6 @@
+"""The estimators to try first. They tune themselves on held-out training rows."""
+
+from ._adaptive import AdaptiveTransferClassifier
+from ._taxonomy import TaxonomyClassifier
+
+__all__ = ["AdaptiveTransferClassifier", "TaxonomyClassifier"]
