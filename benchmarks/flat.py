@@ -7,9 +7,12 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import f1_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.svm import LinearSVC
+from sklearn.utils.validation import has_fit_parameter
 
 from sklearn_mtl import (
+    AdaptiveTransferClassifier,
     Corpus,
     MTLNeighborhoodClassifier,
     SSLNeighborhoodClassifier,
@@ -17,6 +20,7 @@ from sklearn_mtl import (
     TLNeighborhoodClassifier,
 )
 from sklearn_mtl.datasets import make_transfer_corpora
+from sklearn_mtl.model_selection import RareClassKFold
 
 from . import corpora, liblinear
 from .common import best_time
@@ -26,11 +30,12 @@ MODELS = {
     "ssl": SSLNeighborhoodClassifier,
     "tl": TLNeighborhoodClassifier,
     "mtl": MTLNeighborhoodClassifier,
+    "adaptive": AdaptiveTransferClassifier,
 }
 
 
 def fit(model, data, external=None):
-    corpus = {"external": external or data.external} if hasattr(model, "k") else {}
+    corpus = {"external": external or data.external} if has_fit_parameter(model, "external") else {}
     return model.fit(data.X, data.y, **corpus)
 
 
@@ -151,16 +156,24 @@ class AgainstStackedLiblinear:
 class Borrowing:
     """Macro-F1 on the test files, with default arguments."""
 
-    params = (list(corpora.PAIRS), ["linear_svc", *MODELS, "mtl_shuffled"])
+    params = (
+        list(corpora.PAIRS),
+        ["linear_svc", "tuned_svc", *MODELS, "mtl_shuffled", "adaptive_shuffled"],
+    )
     param_names = ("pair", "model")
 
     def track_macro_f1(self, pair, name):
         data, external = corpora.load_pair(pair), None
-        if name == "mtl_shuffled":
+        if name.endswith("_shuffled"):
             order = np.random.default_rng(0).permutation(len(data.external.y))
-            name, external = "mtl", Corpus(data.external.X[order], data.external.y)
+            name, external = name.split("_")[0], Corpus(data.external.X[order], data.external.y)
         model = MODELS.get(name, LinearSVC)(random_state=0)
-        return macro_f1(fit(model, data, external), data)
+        if name == "tuned_svc":
+            grid = {"C": [0.1, 1, 10], "class_weight": [None, "balanced"]}
+            model = GridSearchCV(model, grid, scoring="f1_macro", cv=RareClassKFold(3))
+        fit(model, data, external)
+        print("accuracy:", 100 * np.mean(model.predict(data.X_test) == data.y_test))
+        return macro_f1(model, data)
 
 
 class Pruning:

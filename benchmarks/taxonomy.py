@@ -1,0 +1,114 @@
+"""The flat classifiers that a taxonomy guides, beside plain flat ones."""
+
+from functools import partial
+
+import numpy as np
+from sklearn.model_selection import GridSearchCV, ShuffleSplit
+
+from sklearn_mtl import (
+    Hierarchy,
+    HierCostClassifier,
+    RecursiveRegularizationClassifier,
+    SCutClassifier,
+    STLClassifier,
+    TaxonomyClassifier,
+)
+
+from . import corpora
+from .common import best_time
+from .top_down import f1_scores, multi_label, taxonomy
+
+MODELS = {
+    "flat_logistic": STLClassifier,
+    "flat_squared_hinge": partial(STLClassifier, loss="squared_hinge", alpha=1),
+    "hier_cost": HierCostClassifier,
+    "hier_cost_logistic": partial(HierCostClassifier, loss="log_loss", alpha=0.1),
+    "recursive": RecursiveRegularizationClassifier,
+    "hr_lr": partial(RecursiveRegularizationClassifier, loss="log_loss", alpha=0.01),
+    "hr_svm": partial(RecursiveRegularizationClassifier, loss="hinge"),
+    "taxonomy": TaxonomyClassifier,
+}
+HIERARCHIES = ["true", "shuffled", "none"]
+
+
+def make(model_name, data_name, hierarchy="true", **parameters):
+    """With "shuffled" the leaves swap places at random; with "none" all are the root's children."""
+    model = MODELS[model_name](random_state=0, **parameters)
+    if not hasattr(model, "hierarchy"):
+        return model
+    true = taxonomy(data_name)
+    leaves = true.nodes[true.is_leaf].tolist()
+    if hierarchy == "none":
+        return model.set_params(hierarchy=Hierarchy([("top", leaf) for leaf in leaves]))
+    moved = np.random.default_rng(0).permutation(leaves) if hierarchy == "shuffled" else leaves
+    swaps = dict(zip(leaves, moved, strict=True))
+    return model.set_params(hierarchy=Hierarchy([(a, swaps.get(b, b)) for a, b in true.to_edges()]))
+
+
+def single_label_scores(model, name):
+    data = corpora.load(name)
+    return f1_scores(data.y_test, model.fit(data.X, data.y).predict(data.X_test))
+
+
+def multi_label_scores(model, name):
+    X, y, X_test, y_test, classes = multi_label(name)
+    if hasattr(model, "classes"):
+        model.classes = classes
+    if not isinstance(model, TaxonomyClassifier):  # It tunes its own thresholds.
+        model = SCutClassifier(model, random_state=0)
+    return f1_scores(y_test, model.fit(X, y).predict(X_test))
+
+
+def tuned_on_clef(model):
+    """Choose alpha on a fifth of the training rows, to a loose tol, and refit."""
+    data, split = corpora.load("clef"), ShuffleSplit(1, test_size=0.2, random_state=0)
+    search = GridSearchCV(model, {"alpha": [0.3, 1, 3, 10, 30]}, cv=split, refit=False)
+    best = search.fit(data.X, data.y).best_params_
+    print(best)
+    return single_label_scores(model.set_params(**best), "clef")
+
+
+class Clef:
+    params = (["flat_logistic", "hier_cost_logistic", "hr_lr", "hr_svm"], HIERARCHIES[:2])
+    param_names = ("model", "hierarchy")
+
+    def track_macro_f1(self, model, hierarchy):
+        print(scores := tuned_on_clef(make(model, "clef", hierarchy)))
+        return scores["macro"]
+
+
+class Dewey:
+    """All of tib_ddc, on two threads."""
+
+    params = (list(MODELS), HIERARCHIES)
+    param_names = ("model", "hierarchy")
+    number = repeat = rounds = 1
+
+    def setup(self, model, hierarchy):
+        self.data, self.model = corpora.load("tib_ddc"), make(model, "tib_ddc", hierarchy, n_jobs=2)
+        self.model.fit(self.data.X[:300], self.data.y[:300])
+
+    def track_macro_f1(self, *_):
+        print(scores := single_label_scores(self.model, "tib_ddc"))
+        return scores["macro"]
+
+    def track_cost_in_flat_fits(self, *_):
+        """The flat fit has the same loss."""
+        flat = "flat_logistic" if self.model.loss == "log_loss" else "flat_squared_hinge"
+        ours, theirs = (
+            best_time(partial(model.fit, self.data.X, self.data.y), 1)
+            for model in (self.model, make(flat, "tib_ddc", n_jobs=2))
+        )
+        return ours / theirs
+
+    def peakmem_fit(self, *_):
+        self.model.fit(self.data.X, self.data.y)
+
+
+class MultiLabel:
+    params = (["flat_squared_hinge", "hier_cost", "recursive", "taxonomy"], ["tib_bk", "go_terms"])
+    param_names = ("model", "data")
+
+    def track_macro_f1(self, model, name):
+        print(scores := multi_label_scores(make(model, name), name))
+        return scores["macro"]
