@@ -81,7 +81,7 @@ UNHASHED = Hashing("none")
 TABULATED = [UNHASHED, Hashing("LSH", 4000), Hashing("bMH", 500, 4), Hashing("OPH", 500, 4)]
 PLOTTED = [
     *(Hashing("LSH", size) for size in (2000, 4000, 8000, 16000)),
-    *map(Hashing._make, product(["bMH", "OPH"], [125, 250, 500, 1000], [4, 8])),
+    *map(Hashing._make, product(["bMH", "OPH"], [125, 250, 500], [4, 8])),
 ]
 PLOTTED_MODELS = ("STL", "MTL-NPA k=2")
 
@@ -282,6 +282,7 @@ METRICS = {
 }
 PLOTS = {"micro_f1": "Micro-F1, %", "macro_f1": "Macro-F1, %", "seconds": "CPU seconds for one fit"}
 HASHER_SIZES = {"LSH": "Sampled columns", "bMH": "Permutations", "OPH": "Bins"}
+LINE_STYLES = {0: "^-", 4: "o-", 8: "s--"}  # By b
 
 
 def collect(trials, scores, times):
@@ -318,29 +319,30 @@ def mean_and_sd(values):
     return f"{np.mean(values):.1f} ({np.std(values, ddof=1):.1f})"
 
 
-def plot(runs, name, title, hashers, groups):
+def plot(runs, name, hashers, groups):
     """Plot the mean of a figure against each hasher's size, with a row for each group."""
     figure = Figure((2 + 2.4 * len(hashers), 1.5 + 2 * len(groups)), layout="constrained")
     grid = figure.subplots(len(groups), len(hashers), sharex="col", sharey="row", squeeze=False)
     for axes, (group, hasher) in zip(grid.flat, product(groups, hashers), strict=True):
-        own = [hashing for hashing in PLOTTED if hashing.name == hasher]
-        sizes = sorted({hashing.size for hashing in own})
+        sizes = sorted({hashing.size for hashing in PLOTTED if hashing.name == hasher})
+        bits = sorted({hashing.b for hashing in PLOTTED if hashing.name == hasher})
         for model, color in zip(PLOTTED_MODELS, ["C0", "C1"], strict=True):
             unhashed = np.mean(runs[name, group, UNHASHED, model])
             axes.axhline(unhashed, color=color, linestyle=":", label=f"{model}, no hashing")
-            for b, style in zip(
-                sorted({hashing.b for hashing in own}), ["o-", "s--"], strict=False
-            ):
+            for b in bits:
                 means = [np.mean(runs[name, group, Hashing(hasher, n, b), model]) for n in sizes]
-                label = f"{model}, b={b}" if b else None
-                axes.plot(sizes, means, style, color=color, markersize=4, label=label or model)
+                label = f"{model}, b={b}" if b else f"{model}, LSH"
+                axes.plot(sizes, means, LINE_STYLES[b], color=color, markersize=4, label=label)
         axes.set(xscale="log", yscale="log" if name == "seconds" else "linear")
         axes.set_xticks(sizes, map(str, sizes))
         axes.set_xticks([], minor=True)
         axes.set(xlabel=f"{HASHER_SIZES[hasher]} ({hasher})", ylabel=f"{group.title()} class size")
         axes.label_outer()
-    figure.suptitle(title)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    lines = {line.get_label(): line for axes in grid[0] for line in axes.lines}
+    figure.legend(
+        handles=[lines[key] for key in sorted(lines)], loc="outside lower center", ncols=2
+    )
+    figure.suptitle(PLOTS[name])
     return figure
 
 
@@ -348,9 +350,9 @@ def report(runs, hashers, hashed_groups, out):
     tables = "\n".join(format_tables(runs))
     print(f"\n{tables}\nThe results are in {out}.")
     (out / "tables.rst").write_text(tables)
-    for name, title in PLOTS.items():
+    for name in PLOTS:
         if hashers and (name, hashed_groups[0], UNHASHED, "STL") in runs:
-            plot(runs, name, title, hashers, hashed_groups).savefig(out / f"{name}.png", dpi=90)
+            plot(runs, name, hashers, hashed_groups).savefig(out / f"{name}.png", dpi=90)
 
 
 # The command
