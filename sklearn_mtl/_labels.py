@@ -63,7 +63,9 @@ def encode_labels(y: MatrixLike, name: str = "y") -> Labels:
             f"{name} holds a list of labels for each row. Turn it into an indicator matrix with "
             "MultiLabelBinarizer(sparse_output=True)."
         )
-    y = np.asarray(y)
+    # NumPy would turn a NaN or a number among strings into one more string.
+    is_mixed = isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1
+    y = np.asarray(y, object if is_mixed else None)
     if y.ndim == 2 and y.shape[1] > 1:
         return _encode_indicator(sp.csr_array(check_array(y, input_name=name)), None, name)
 
@@ -93,7 +95,10 @@ def encode_any_labels(y: MatrixLike, name: str = "y") -> Labels:
 
 
 def encode_external_labels(y: MatrixLike) -> Labels:
-    return encode_any_labels(y, "The external y")
+    labels = encode_any_labels(y, "The external y")
+    if not len(labels.classes):
+        raise ValueError("The external corpus has no labels: every document's list is empty.")
+    return labels
 
 
 def _holds_label_lists(y: MatrixLike) -> bool:

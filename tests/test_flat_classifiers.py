@@ -199,6 +199,11 @@ def test_neighbours_are_the_most_similar_centroids(similarity):
         assert_allclose(model.neighbor_similarities_[t], scores[best], rtol=1e-5)
 
 
+def test_an_external_corpus_without_labels_is_refused():
+    with pytest.raises(ValueError, match="no labels"):
+        fit(MTLNeighborhoodClassifier(), external=Corpus(EXTERNAL.X, [[]] * len(EXTERNAL.y)))
+
+
 def test_external_lists_of_one_label():
     listed = Corpus(EXTERNAL.X, [[label] for label in EXTERNAL.y])
     make = partial(MTLNeighborhoodClassifier, random_state=0)
@@ -327,6 +332,7 @@ def corrupt(array_name, position, value):
         ({"y": y + 0.5}, "continuous"),
         ({"y": np.r_[y[1:], np.nan]}, "NaN"),
         ({"y": [None, *map(str, y[1:])]}, "missing labels"),
+        ({"y": [np.nan, *map(str, y[1:])]}, "missing labels"),
         ({"y": np.c_[y, y]}, "MultiLabelBinarizer|0s and 1s"),
         ({"y": [[0, 1], *([label] for label in y[1:])]}, "MultiLabelBinarizer"),
         ({"sample_weight": y - 1}, "negative"),

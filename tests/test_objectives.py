@@ -177,6 +177,20 @@ def test_raw_counts_in_many_dimensions():
         assert objective(weights_of(model)[t]) < (1 + TOL) * objective(best)
 
 
+@pytest.mark.parametrize("loss", ["log_loss", "squared_hinge"])
+@pytest.mark.parametrize("n_features", [150, 20_000])
+def test_one_huge_feature_among_words(loss, n_features):
+    X, y, _ = small_corpora(n_samples=120, n_features=n_features)
+    stamps = np.random.default_rng(0).integers(1, 100, (120, 1)) / 64
+    model = STLClassifier(loss=loss, alpha=1, **EXACT).fit(sp.hstack([X, stamps * 2**30]), y)
+    # In the feature's own unit, its weight is all but free.
+    used = np.r_[np.unique(X.indices), -2, -1]
+    penalty = np.diag(np.r_[np.ones(len(used) - 2), 2.0**-60, 1])
+    w = weights_of(model)[0] * np.r_[np.ones(n_features), 2**30, 1]
+    rows = signed(sp.hstack([X, stamps]), y == 0)[:, used]
+    assert Objective(loss, rows, penalty).excess(w[used]) < TOL
+
+
 def test_collinear_features_of_huge_scale():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(60, 3)), np.arange(60) % 3

@@ -35,7 +35,7 @@ def solve(
 ) -> Solution:
     """Solve every task, and warn if some stop short of ``settings.tol``."""
     largest_cost = max(tasks.positives.data.max(initial=0), tasks.negative_costs.max())
-    if largest_cost > _MAX_COST * tasks.penalty.min():
+    if largest_cost / _MAX_COST > tasks.penalty.min():
         raise ValueError(
             f"A row's weight, {largest_cost:g}, is over {_MAX_COST:g} times the penalty, "
             f"{tasks.penalty.min():g}. Raise alpha, or scale the weights down."

@@ -16,6 +16,8 @@ from .._typing import Array, Matrix
 _MAX_CG_STEPS = 250
 #: Rows may be left out while their part of the Hessian's trace is at most this.
 _NEGLIGIBLE_TRACE = 10.0
+#: Beyond this trace, solving through the rows' Gram matrix cancels nearly every digit.
+_HUGE_TRACE = 1e12
 
 
 def can_factorise(n_rows: int, n_columns: int, n_entries: int) -> bool:
@@ -39,9 +41,11 @@ def newton_directions(
         poll()
         rows = np.flatnonzero(matters[tasks[0]])
         width = min(X.shape[1], len(rows) * X.size // X.shape[0] + 1)
-        if can_factorise(len(rows), width, X.size * len(tasks)):
+        by_rows = len(rows) < X.shape[1] and curvature[tasks[0]] @ squared_norms < _HUGE_TRACE
+        shape = (len(rows), width) if by_rows else (max(len(rows), X.shape[1]), X.shape[1])
+        if can_factorise(*shape, X.size * len(tasks)):
             scaled = X[rows] * np.sqrt(curvature[tasks[0], rows, None])
-            directions[tasks] = _factorised(scaled, targets[tasks].T).T
+            directions[tasks] = _factorised(scaled, targets[tasks].T, by_rows).T
         else:
             iterative.extend(tasks)
     if iterative:
@@ -52,11 +56,11 @@ def newton_directions(
     return directions
 
 
-def _factorised(B: Matrix, targets: Array) -> Array:
-    """Solve ``(I + B'B) p = targets`` through the smaller of ``B'B`` and ``BB'``."""
+def _factorised(B: Matrix, targets: Array, by_rows: bool) -> Array:
+    """Solve ``(I + B'B) p = targets`` through ``B'B`` or, ``by_rows``, through ``BB'``."""
     if B.shape[0] == 0:
         return targets
-    if B.shape[0] < B.shape[1]:
+    if by_rows:
         return targets - B.T @ _solve_shifted(B @ B.T, B @ targets)
     if sp.issparse(B) and 20 * B.nnz > B.shape[0] * B.shape[1]:
         B = B.toarray()
