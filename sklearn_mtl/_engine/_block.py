@@ -19,6 +19,9 @@ from ._tasks import Block, Tasks
 #: Tasks a block. Fewer lanes cost less where there are only a few tasks.
 WIDE, NARROW = 32, 8
 
+#: A gap that closes ever more slowly must not use up the iterations that Newton's method needs.
+_MAX_DUAL_ITERATIONS = 500
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -73,7 +76,9 @@ class Progress:
         """Record the work so far and the gaps after an iteration. Is another worth while?"""
         self.gaps = np.maximum(gaps, FINEST_TOL if self._settings.tol < FINEST_TOL else 0)
         self._history.append((passes, gaps.max()))
-        if gaps.max() <= self.tol or self.n_iter >= self._settings.max_iter:
+        if gaps.max() <= self.tol or self.n_iter >= min(
+            self._settings.max_iter, _MAX_DUAL_ITERATIONS
+        ):
             return False
         is_early = passes <= self._patience / 10
         return is_early or _passes_to_go(self._history, self.tol) <= self._patience
