@@ -5,6 +5,8 @@ import re
 from importlib import import_module
 from pathlib import Path
 
+from sphinx import addnodes
+
 import sklearn_mtl
 
 project = "sklearn_mtl"
@@ -68,8 +70,18 @@ def skip_routing(app, what, name, member, skip, options):
     return True if name.endswith(("_request", "_routing")) else None
 
 
+def list_pages_once(app, doctree):
+    """Keep only the first mention of a page, so that ``*`` in a toctree means "the other pages"."""
+    listed = set()
+    for toctree in doctree.findall(addnodes.toctree):
+        toctree["entries"] = [entry for entry in toctree["entries"] if entry[1] not in listed]
+        toctree["includefiles"] = [page for page in toctree["includefiles"] if page not in listed]
+        listed.update(toctree["includefiles"])
+
+
 def setup(app):
     app.connect("config-inited", write_api_index)
     app.connect("autodoc-process-docstring", escape_types, priority=400)  # Before numpydoc.
+    app.connect("doctree-read", list_pages_once, priority=400)
     app.connect("missing-reference", unlink_inherited)
     app.connect("autodoc-skip-member", skip_routing)
