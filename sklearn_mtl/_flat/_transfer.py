@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._engine import Tasks, make_design
+from .._engine import Design, Settings, Tasks, make_design
 from .._sparse import incidence
-from .._typing import Sparse
-from ._matching import Matches
+from .._typing import Array, Sparse
+from ._matching import Matches, Pool
 from ._neighborhood import CoupledClassifier
 from ._training import Training
 
@@ -70,22 +70,46 @@ class TLNeighborhoodClassifier(CoupledClassifier):
     """
 
     def _borrow(self, training: Training, matches: Matches) -> Sparse:
-        pools = matches.pools(self.pooling)
-        # Classes with the same neighbours share their tasks.
-        distinct = sorted({pool for own in pools for pool in own})
-        position = {pool: index for index, pool in enumerate(distinct)}
-        tasks = Tasks(
-            positives=matches.positives(distinct),
-            negative_costs=np.ones(matches.X.shape[0]),
-            penalty=np.full(len(distinct), self._alpha_external),
-        )
-        names = [tuple(matches.labels.classes[list(pool)]) for pool in distinct]
+        pools, links = share_pools(matches.pools(self.pooling))
         design = make_design([matches.X], training.constant)
-        sources = training.solve("neighbour tasks", design, tasks, names)
+        sources = solve_pools(training, design, matches, pools, self._alpha_external)
+        penalty, prior = pull_towards(sources, links, self.alpha, self.alpha_star)
+        return training.solve_target(training.one_vs_rest(penalty, prior))
 
-        # With m neighbour tasks, the two penalties add up to a single one, of strength
-        # alpha + m alpha_star, about the point alpha_star sum_j v_j / (alpha + m alpha_star).
-        links = incidence([[position[pool] for pool in own] for own in pools], len(distinct))
-        penalty = self.alpha + self.alpha_star * links.sum(axis=1)
-        shares = (links * (self.alpha_star / penalty[:, None])).astype(np.float32)
-        return training.solve_target(training.one_vs_rest(penalty, shares.tocsr() @ sources))
+
+def share_pools(pools: list[list[Pool]]) -> tuple[list[Pool], Sparse]:
+    """Return the distinct pools of all classes, and CSR classes x pools that says who has which."""
+    distinct = sorted({pool for own in pools for pool in own})
+    position = {pool: index for index, pool in enumerate(distinct)}
+    return distinct, incidence([[position[pool] for pool in own] for own in pools], len(distinct))
+
+
+def solve_pools(
+    training: Training,
+    design: Design,
+    matches: Matches,
+    pools: list[Pool],
+    penalty: float,
+    settings: Settings | None = None,
+) -> Sparse:
+    """Solve each pool's task alone, on the ``design`` of the external rows."""
+    tasks = Tasks(
+        positives=matches.positives(pools),
+        negative_costs=np.ones(matches.X.shape[0]),
+        penalty=np.full(len(pools), penalty),
+    )
+    names = [tuple(matches.labels.classes[list(pool)]) for pool in pools]
+    return training.solve("neighbour tasks", design, tasks, names, settings)
+
+
+def pull_towards(
+    sources: Sparse, links: Sparse, alpha: float, alpha_star: float
+) -> tuple[Array, Sparse]:
+    """Return each class's penalty, and the point that it is about.
+
+    With m neighbour tasks, the two penalties add up to a single one, of strength
+    ``alpha + m alpha_star``, about the point ``alpha_star sum_j v_j / (alpha + m alpha_star)``.
+    """
+    penalty = alpha + alpha_star * links.sum(axis=1)
+    shares = (links * (alpha_star / penalty[:, None])).astype(np.float32)
+    return penalty, shares.tocsr() @ sources
