@@ -17,6 +17,7 @@ from ._stacking import concatenate_corpora
 from ._taxonomy import HierCostClassifier, RecursiveRegularizationClassifier
 from ._thresholds import SCutClassifier
 from ._top_down import TopDownClassifier
+from ._tuning import MTLNeighborhoodClassifierCV, STLClassifierCV, TLNeighborhoodClassifierCV
 
 __all__ = [
     "AdaptiveTransferClassifier",
@@ -26,6 +27,7 @@ __all__ = [
     "Hierarchy",
     "LocalitySensitiveHasher",
     "MTLNeighborhoodClassifier",
+    "MTLNeighborhoodClassifierCV",
     "MultiHierarchyClassifier",
     "MultiTaskClassifier",
     "OnePermutationHasher",
@@ -33,7 +35,9 @@ __all__ = [
     "SCutClassifier",
     "SSLNeighborhoodClassifier",
     "STLClassifier",
+    "STLClassifierCV",
     "TLNeighborhoodClassifier",
+    "TLNeighborhoodClassifierCV",
     "TanimotoNeighbors",
     "TaxonomyClassifier",
     "TopDownClassifier",

@@ -1,0 +1,6 @@
+"""Flat classifiers that choose their penalties by cross-validation."""
+
+from ._neighborhood import MTLNeighborhoodClassifierCV, TLNeighborhoodClassifierCV
+from ._single_task import STLClassifierCV
+
+__all__ = ["MTLNeighborhoodClassifierCV", "STLClassifierCV", "TLNeighborhoodClassifierCV"]
