@@ -97,7 +97,7 @@ class AlphaGridDisplay(Display):
         return self
 
 
-def _candidates(results: dict[str, Any], score_name: str) -> tuple[Array, Array, Array]:
+def _candidates(results: dict[str, Any], score_name: str) -> tuple[Array, ...]:
     """Return alpha, alpha_star and the mean score of the candidates that set both."""
     scorers = [key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")]
     if score_name not in scorers:

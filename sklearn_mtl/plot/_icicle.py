@@ -20,7 +20,7 @@ class Boxes(NamedTuple):
     def n_leaves(self) -> int:
         return int((self.tops + self.heights).max())
 
-    def corners(self) -> Array:
+    def corners(self) -> Any:
         """Return the four (x, y) corners of each box."""
         x = self.columns[:, None] + [0, 0.98, 0.98, 0]
         return np.stack([x, self.tops[:, None] + self.heights[:, None] * [0, 0, 1, 1]], axis=-1)
