@@ -13,6 +13,7 @@ from ._joint import MultiHierarchyClassifier, MultiTaskClassifier
 from ._neighbors import TanimotoNeighbors
 from ._pipeline import TransferPipeline
 from ._recommended import AdaptiveTransferClassifier, TaxonomyClassifier
+from ._repair import TaxonomyFlattener, TaxonomyRewirer
 from ._stacking import concatenate_corpora
 from ._taxonomy import HierCostClassifier, RecursiveRegularizationClassifier
 from ._thresholds import SCutClassifier
@@ -40,6 +41,8 @@ __all__ = [
     "TLNeighborhoodClassifierCV",
     "TanimotoNeighbors",
     "TaxonomyClassifier",
+    "TaxonomyFlattener",
+    "TaxonomyRewirer",
     "TopDownClassifier",
     "TransferPipeline",
     "concatenate_corpora",

@@ -1,0 +1,178 @@
+"""What the repairers share: the steps of a fit, and handing predictions to the classifier."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils import Tags, check_consistent_length, check_random_state, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._hierarchy import Hierarchy, class_nodes, learn_hierarchy
+from .._labels import Labels, encode_labels, row_weights
+from .._parameters import check_integer, check_n_jobs
+from .._top_down import TopDownClassifier
+from .._typing import Array, MatrixLike, Seed
+from .._validation import check_matrix
+from ._draft import Draft
+from ._problem import Problem
+
+
+def _estimator_has(method: str) -> Callable[["TaxonomyRepairer"], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self._unfitted()), method)
+
+
+class TaxonomyRepairer(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """Base class. Subclasses edit a draft of the hierarchy in `_repair`."""
+
+    estimator: Any
+    hierarchy: Hierarchy | None
+    classes: MatrixLike
+    max_refits: int
+    n_jobs: int | None
+    random_state: Seed
+
+    def fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None) -> Self:
+        """Repair the hierarchy, and then fit the estimator on it with all rows.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The documents.
+        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
+            One label a row, or an indicator matrix for any number of labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Non-negative weights, for both the repair and the estimator.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        self._check_parameters()
+        problem = self._describe(X, y, sample_weight)
+        draft = self._repair(problem, Draft(problem.hierarchy, problem.classes))
+        hierarchy, weights = draft.to_hierarchy(), problem.sample_weight
+        # The caller's X, since only that has the names of the columns.
+        self.estimator_ = problem.fit(problem.estimator, hierarchy, X, problem.y, weights)
+        self.hierarchy_, self.edits_ = hierarchy, draft.edits
+        self.original_hierarchy_ = problem.hierarchy
+        return self
+
+    def predict(self, X: MatrixLike) -> Any:
+        """Return the predictions of ``estimator_``."""
+        return self._fitted().predict(X)
+
+    @available_if(_estimator_has("decision_function"))
+    def decision_function(self, X: MatrixLike) -> Array:
+        """Return the scores of ``estimator_``."""
+        return self._fitted().decision_function(X)
+
+    @available_if(_estimator_has("predict_proba"))
+    def predict_proba(self, X: MatrixLike) -> Array:
+        """Return the probabilities of ``estimator_``."""
+        return self._fitted().predict_proba(X)
+
+    @available_if(_estimator_has("predict_log_proba"))
+    def predict_log_proba(self, X: MatrixLike) -> Array:
+        """Return the log-probabilities of ``estimator_``."""
+        return self._fitted().predict_log_proba(X)
+
+    @available_if(_estimator_has("predict_top_k"))
+    def predict_top_k(self, X: MatrixLike, k: int = 5) -> tuple[Array, Array]:
+        """Return the ``k`` best labels of ``estimator_``, and their scores."""
+        return self._fitted().predict_top_k(X, k)
+
+    @available_if(_estimator_has("predict_node"))
+    def predict_node(self, X: MatrixLike, min_probability: float = 0.5) -> Array:
+        """Return the nodes of ``hierarchy_`` at which ``estimator_`` stops."""
+        return self._fitted().predict_node(X, min_probability)
+
+    @available_if(_estimator_has("predict_orphans"))
+    def predict_orphans(self, X: MatrixLike) -> tuple[Array, Array]:
+        """Return the nodes of ``hierarchy_`` that ``estimator_`` reaches, and its orphan flags."""
+        return self._fitted().predict_orphans(X)
+
+    @property
+    def classes_(self) -> Array:
+        return self.estimator_.classes_
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> Array:
+        return self.estimator_.feature_names_in_
+
+    def _repair(self, problem: Problem, draft: Draft) -> Draft:
+        raise NotImplementedError
+
+    def _check_parameters(self) -> None:
+        estimator = self._unfitted()
+        if not (isinstance(estimator, BaseEstimator) and "hierarchy" in estimator.get_params()):
+            raise ValueError(
+                "estimator must be a classifier with a hierarchy parameter, such as "
+                f"TopDownClassifier(); got {estimator!r}. In a pipeline, wrap the last step alone."
+            )
+        if not isinstance(hierarchy := self._own_or_wrapped("hierarchy"), Hierarchy | None):
+            raise ValueError(
+                f"hierarchy must be a Hierarchy or None; got {type(hierarchy).__name__}. "
+                "Build one with Hierarchy.from_edges or Hierarchy.from_paths."
+            )
+        check_integer("max_refits", self.max_refits)
+        check_n_jobs(self.n_jobs)
+
+    def _describe(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike) -> Problem:
+        estimator, random_state = self._unfitted(), check_random_state(self.random_state)
+        labels, X = encode_labels(y), check_matrix(X, "X", self)
+        check_consistent_length(X, labels.members.T)
+        weights = None if sample_weight is None else row_weights(labels, sample_weight, None)
+        names, hierarchy = self._class_names(labels), self._own_or_wrapped("hierarchy")
+        if hierarchy is None:
+            members = labels.members if weights is None else sp.csr_array(labels.members * weights)
+            params = estimator.get_params()
+            shape = {name: params[name] for name in ("branching", "max_leaves") if name in params}
+            for name, value in shape.items():
+                check_integer(name, value, low=2)
+            hierarchy = learn_hierarchy(X, members, names, random_state=random_state, **shape)
+        hierarchy.check_acyclic()
+        classes = hierarchy.nodes[class_nodes(hierarchy, names)].tolist()
+        return Problem(X, labels, weights, hierarchy, classes, estimator, random_state)
+
+    def _class_names(self, labels: Labels) -> Array:
+        """Return what the hierarchy calls each class."""
+        if labels.indicator_format is None:
+            return labels.classes
+        names, n_columns = self._own_or_wrapped("classes"), len(labels.classes)
+        if names is None and self._own_or_wrapped("hierarchy") is None:
+            return labels.classes
+        if names is None or not len(names) == len(set(names)) == n_columns:
+            raise ValueError(
+                f"y is an indicator matrix, so classes must name each of its {n_columns} columns "
+                "once, as MultiLabelBinarizer.classes_ does."
+            )
+        return np.fromiter(names, object)
+
+    def _own_or_wrapped(self, name: str) -> Any:
+        own = getattr(self, name)
+        return getattr(self.estimator, name, None) if own is None else own
+
+    def _top_down(self) -> TopDownClassifier:
+        return TopDownClassifier(n_jobs=self.n_jobs, random_state=self.random_state)
+
+    def _unfitted(self) -> Any:
+        return self._top_down() if self.estimator is None else self.estimator
+
+    def _fitted(self) -> Any:
+        if not hasattr(self, "estimator_"):  # The full check takes as long as a prediction.
+            check_is_fitted(self, "estimator_")
+        return self.estimator_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, wrapped = super().__sklearn_tags__(), get_tags(self._unfitted())
+        tags.input_tags.sparse = wrapped.input_tags.sparse
+        tags.classifier_tags = wrapped.classifier_tags or tags.classifier_tags
+        return tags
