@@ -1,7 +1,9 @@
 """Taxonomy repair beside the top-down classifier that it wraps, on one thread."""
 
+from functools import cache
+
 import numpy as np
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, ParameterGrid
 
 from sklearn_mtl import Hierarchy, TaxonomyFlattener, TaxonomyRewirer, TopDownClassifier
 from sklearn_mtl.datasets import load_hierarchy
@@ -17,9 +19,11 @@ METHODS = {
     "global_inf": (TaxonomyFlattener, {"n_deviations": [0, 1]}),
     "validation": (TaxonomyFlattener, {}),
     "bound": (TaxonomyFlattener, {}),
-    "filter": (TaxonomyRewirer, {"n_neighbors": [2, 4, 8]}),
-    "search": (TaxonomyRewirer, {}),
+    "filter": (TaxonomyRewirer, {"n_neighbors": [1, 2, 4]}),
+    "search": (TaxonomyRewirer, {"max_refits": [60]}),
 }
+#: At the default tol, chance differences between fits can outweigh those between hierarchies.
+LOGISTIC = {"loss": "log_loss", "tol": 1e-3}
 
 
 def taxonomy(name):
@@ -50,11 +54,17 @@ def accuracy(model, data):
 
 def tuned(model, grid, data):
     """Choose settings by 3-fold cross-validation on the training rows."""
-    if grid:
-        folds = RareClassKFold(3, shuffle=True, random_state=0)
-        search = GridSearchCV(model, grid, cv=folds, refit=False).fit(data.X, data.y)
-        model.set_params(**search.best_params_)
-    return model
+    if len(settings := ParameterGrid(grid)) == 1:
+        return model.set_params(**settings[0])
+    folds = RareClassKFold(3, shuffle=True, random_state=0)
+    search = GridSearchCV(model, grid, cv=folds, refit=False).fit(data.X, data.y)
+    return model.set_params(**search.best_params_)
+
+
+@cache
+def best_alpha(name):
+    model = build("none", taxonomy(name), **LOGISTIC)
+    return tuned(model, {"alpha": [0.1, 1, 10]}, load(name)).alpha
 
 
 class Tutorial:
@@ -66,10 +76,9 @@ class Tutorial:
     unit = "%"
 
     def track_micro_f1(self, name, method):
-        data, hierarchy = load(name), taxonomy(name)
-        plain = tuned(build("none", hierarchy, loss="log_loss"), {"alpha": [0.1, 1, 10]}, data)
-        model = build(method, hierarchy, loss="log_loss", alpha=plain.alpha)
-        return accuracy(tuned(model, METHODS[method][1] if method in METHODS else {}, data), data)
+        data, grid = load(name), METHODS[method][1] if method in METHODS else {}
+        model = build(method, taxonomy(name), alpha=best_alpha(name), **LOGISTIC)
+        return accuracy(tuned(model, grid, data), data)
 
 
 class Dewey:
