@@ -70,8 +70,8 @@ def best_alpha(name):
 class Tutorial:
     """Micro-F1 with logistic models, as in the tutorial."""
 
-    params = [["clef", "diatoms"], ["none", *METHODS]]
-    param_names = ["data", "method"]
+    params = (["clef", "diatoms"], ["none", *METHODS])
+    param_names = ("data", "method")
     timeout = 600
     unit = "%"
 
@@ -84,8 +84,8 @@ class Tutorial:
 class Dewey:
     """Default settings on the 5,001 classes of tib_ddc."""
 
-    params = ["none", *METHODS]
-    param_names = ["method"]
+    params = (["none", *METHODS],)
+    param_names = ("method",)
     timeout = 1200
     number, repeat, rounds, warmup_time = 1, 1, 1, 0
 
