@@ -84,10 +84,8 @@ class JointClassifier(FlatClassifier):
 
     def _run(self, training: Training, solver: Solver) -> Sparse:
         """Iterate until the gap is closed, reporting each round to the callbacks."""
-        context, began = (
-            training.callback_context.subcontext("joint tasks", max_subtasks=None),
-            time.perf_counter(),
-        )
+        began = time.perf_counter()
+        context = training.callback_context.subcontext("joint tasks", max_subtasks=None)
         context.call_on_fit_task_begin(estimator=self)
         for n_iter in range(1, self.max_iter + 1):
             step = context.subcontext("round").call_on_fit_task_begin(estimator=self)
@@ -102,10 +100,8 @@ class JointClassifier(FlatClassifier):
             if gap <= self.tol or solver.is_stuck:
                 break
         context.call_on_fit_task_end(estimator=self)
-        training.n_iter, training.worst_gap = (
-            max(training.n_iter, n_iter),
-            max(training.worst_gap, gap),
-        )
+        training.n_iter = max(training.n_iter, n_iter)
+        training.worst_gap = max(training.worst_gap, gap)
         if gap > self.tol:
             remedy = "Raise tol or lower prune" if solver.is_stuck else "Raise max_iter or alpha"
             warnings.warn(

@@ -11,6 +11,8 @@ weights and a few sums for each feature. With ``u_j`` the norm of the rows' pull
 
     sum_j  w_j^2 / 2 + l w_j - w_j u_j + max(u_j - l, 0)^2 / 2
 
+The pulls on the features left out come from one pass over the rows, at each block's solution.
+
 The best share for given weights is ``w_j / (w_j + l)``. Used alone, it never reaches or leaves
 zero. So each ``w_j`` first takes a proximal gradient step, by its own estimate of the curvature.
 """
@@ -62,7 +64,7 @@ class L21Solver:
         else:
             self._norms = np.sqrt(squared(problem.start[:, self._used]).sum(axis=0))
         self._caution, self._residuals = np.ones(X.shape[1]), np.zeros(X.shape[1])
-        self._tol, self._blocks = problem.task_tol(None), problem.blocks()
+        self._gap, self._tol, self._blocks = np.inf, problem.task_tol(None), problem.blocks()
 
     def iterate(self) -> float:
         problem, threshold, tol = self._problem, self._threshold, self._tol
@@ -93,7 +95,9 @@ class L21Solver:
         excess = np.maximum(pulls - threshold, 0)
         gap = penalty - norms @ pulls + excess @ excess / 2 + tol * (loss + squares.sum() / 2)
         gap = float(relative_gaps(gap, loss + penalty + squares[-1] / 2))
-        self._tol = min(tol, problem.task_tol(gap))
+        # The tasks' own errors blur the pulls, so a gap that rises calls for closer solves.
+        closer = max(tol / 2, problem.tol / 100) if gap > self._gap else tol
+        self._gap, self._tol = gap, min(closer, problem.task_tol(gap))
         self._step(norms, pulls, squared(self._X).T @ curvature)
         return gap
 
