@@ -15,7 +15,12 @@ from ._pipeline import TransferPipeline
 from ._recommended import AdaptiveTransferClassifier, TaxonomyClassifier
 from ._repair import TaxonomyFlattener, TaxonomyRewirer
 from ._stacking import concatenate_corpora
-from ._taxonomy import HierCostClassifier, RecursiveRegularizationClassifier
+from ._structured import HierarchicalSVC, OrthogonalTransferClassifier
+from ._taxonomy import (
+    HierarchicalBayesClassifier,
+    HierCostClassifier,
+    RecursiveRegularizationClassifier,
+)
 from ._thresholds import SCutClassifier
 from ._top_down import TopDownClassifier
 from ._tuning import MTLNeighborhoodClassifierCV, STLClassifierCV, TLNeighborhoodClassifierCV
@@ -25,6 +30,8 @@ __all__ = [
     "BBitMinwiseHasher",
     "Corpus",
     "HierCostClassifier",
+    "HierarchicalBayesClassifier",
+    "HierarchicalSVC",
     "Hierarchy",
     "LocalitySensitiveHasher",
     "MTLNeighborhoodClassifier",
@@ -32,6 +39,7 @@ __all__ = [
     "MultiHierarchyClassifier",
     "MultiTaskClassifier",
     "OnePermutationHasher",
+    "OrthogonalTransferClassifier",
     "RecursiveRegularizationClassifier",
     "SCutClassifier",
     "SSLNeighborhoodClassifier",

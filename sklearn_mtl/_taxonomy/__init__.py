@@ -1,7 +1,13 @@
 """Flat classifiers whose training is guided by a taxonomy."""
 
 from ._base import TaxonomyGuidedClassifier
+from ._bayes import HierarchicalBayesClassifier
 from ._hier_cost import HierCostClassifier
 from ._recursive import RecursiveRegularizationClassifier
 
-__all__ = ["HierCostClassifier", "RecursiveRegularizationClassifier", "TaxonomyGuidedClassifier"]
+__all__ = [
+    "HierCostClassifier",
+    "HierarchicalBayesClassifier",
+    "RecursiveRegularizationClassifier",
+    "TaxonomyGuidedClassifier",
+]

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from .._engine import Design, Settings, make_design
+from .._engine import Design, Settings, Tasks, make_design
 from .._flat import TARGET, Training
 from .._hierarchy import Hierarchy
 from .._typing import Array, MatrixLike, Seed, Sparse
@@ -132,10 +132,27 @@ class RecursiveRegularizationClassifier(TaxonomyGuidedClassifier):
 
     def _train(self, training: Training, **data: Any) -> Sparse:
         nodes = self._place_classes(training)
-        graph = GraphPenalty(self.hierarchy_, nodes)
-        design = make_design([training.X], training.constant)
-        n_weights = (len(nodes) + graph.n_inner) * len(design.used)
-        work = len(nodes) * design.rows.nnz + 50 * n_weights
+        return self._run_rounds(training, GraphPenalty(self.hierarchy_, nodes))
+
+    def _solve_classes(
+        self, training: Training, design: Design, tasks: Tasks, settings: Settings
+    ) -> Sparse:
+        names = training.labels.classes.tolist()
+        W = training.solve(TARGET, design, tasks, names, settings)
+        if settings.tol < _ROUGH:  # A rough solution is found as quickly from nothing.
+            training.previous[TARGET] = names, W
+        return W
+
+    def _learn_edges(
+        self, training: Training, design: Design, graph: GraphPenalty, W: Sparse, Z: Sparse
+    ) -> Array:
+        """Return the edges' weights for the next round. Here they are fixed."""
+        return graph.weights
+
+    def _run_rounds(self, training: Training, graph: GraphPenalty) -> Sparse:
+        design, n_classes = make_design([training.X], training.constant), len(graph.degrees)
+        n_weights = (n_classes + graph.n_inner) * len(design.used)
+        work = n_classes * design.rows.nnz + 50 * n_weights
         budget = int(np.clip(_WORK_BUDGET / (1 + work), _FEWEST_ROUNDS, _MOST_ROUNDS))
         n_rounds = self.max_iter or budget
         # Pruning's noise would keep the gap from closing.
@@ -146,44 +163,49 @@ class RecursiveRegularizationClassifier(TaxonomyGuidedClassifier):
         def solve_classes(Z: Sparse, tol: float, prune: float) -> Sparse:
             tasks = training.one_vs_rest(self.alpha * graph.degrees, graph.priors(Z))
             settings = Settings(self.loss, tol, _MAX_CLASS_ITERATIONS, prune)
-            W = training.solve(TARGET, design, tasks, names, settings)
-            if tol < _ROUGH:  # A rough solution is found as quickly from nothing.
-                training.previous[TARGET] = names, W
-            return W
+            return self._solve_classes(training, design, tasks, settings)
 
         Z = sp.csr_array((graph.n_inner, design.n_weights), dtype=np.float32)
         if (start := training.start(TARGET, names, design.n_weights)) is not None:
-            Z = graph.smooth(start, _floors(design, start, prune))[0]
-        previous, gap, streak = Z, 1.0, 0
+            Z = graph.smooth(start, pruning_floors(design, start, prune))[0]
+        previous, gap, drift, streak = Z, 1.0, 0.0, 0
         for n_iter in range(1, n_rounds + 1):
             class_tol = min(max(gap, self.tol) / 100, _ROUGH)
             W = solve_classes(Z, class_tol, prune)
-            best, penalty = graph.smooth(W, _floors(design, W, prune))
+            best, penalty = graph.smooth(W, pruning_floors(design, W, prune))
             if n_rounds > _FEWEST_ROUNDS or n_iter == n_rounds or not prune:
                 # The penalty stands in for the objective, which is larger.
                 gap = class_tol + graph.gap(W, Z) / max(penalty, 1e-30)
-            if gap <= self.tol or n_iter == n_rounds:
+            if n_iter == n_rounds:
                 break
+            edge_weights = self._learn_edges(training, design, graph, W, best)
+            # A relative error in the edges costs the objective about its square.
+            drift = (np.log(edge_weights / graph.weights) ** 2).max(initial=0)
+            if max(gap, drift) <= self.tol:
+                break
+            if drift:
+                graph.set_weights(edge_weights)
             step = best - previous
             streak = 0 if (best - Z).multiply(step).sum() < 0 else streak + 1
             momentum = max(_FIRST_MOMENTUM, (streak - 1) / (streak + 2)) if streak > 1 else 0
             Z, previous = best + np.float32(momentum) * step, best
         if prune != self.prune:
-            Z = graph.smooth(W, _floors(design, W, self.prune))[0]
+            Z = graph.smooth(W, pruning_floors(design, W, self.prune))[0]
             W = solve_classes(Z, class_tol, self.prune)
 
+        gap = max(gap, drift)
         training.n_iter, training.worst_gap = n_iter, gap
         if gap > self.tol and self.max_iter is not None:
             warnings.warn(
                 f"After max_iter={n_iter} rounds the relative duality gap is {gap:.1g}, above "
                 f"tol={self.tol:g}. Raise max_iter or tol, or lower prune.",
                 ConvergenceWarning,
-                stacklevel=5,
+                stacklevel=6,
             )
         return W
 
 
-def _floors(design: Design, W: Sparse, prune: float) -> Array:
+def pruning_floors(design: Design, W: Sparse, prune: float) -> Array:
     """Return the size up to which ``prune`` drops each of the inner nodes' weights."""
     reach = np.full(design.n_weights, np.inf, np.float32)
     reach[design.used] = design.reach

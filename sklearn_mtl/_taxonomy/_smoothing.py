@@ -1,8 +1,8 @@
 """The graph penalty of recursive regularisation, and the nodes that have no rows of their own.
 
-The penalty is the sum of ``|w_a - w_b|^2 / 2`` over the edges, where each root also has an edge to
-zero. A class on an inner node gets an extra leaf, so no two classes are neighbours. Write W for the
-classes' weights and Z for the other nodes', and split the graph's Laplacian to match::
+The penalty is a weighted sum of ``|w_a - w_b|^2 / 2`` over the edges, where each root also has an
+edge to zero. A class on an inner node gets an extra leaf, so no two classes are neighbours. Write W
+for the classes' weights and Z for the other nodes', and split the graph's Laplacian to match::
 
     penalty = tr(W' D W - 2 W' B Z + Z' M Z) / 2,      D diagonal
 
@@ -20,26 +20,44 @@ from ._cholesky import Cholesky
 
 
 class GraphPenalty:
-    """The matrices D, B and M of a hierarchy whose ``nodes`` are the classes."""
+    """The matrices D, B and M of a hierarchy whose ``nodes`` are the classes.
+
+    Attributes
+    ----------
+    edges : ndarray of shape (n_edges, 2)
+        Parent and child, as rows of W stacked on Z.
+    parents : ndarray of shape (n_edges,)
+        The parent again, by its number in the hierarchy.
+    weights : ndarray of shape (n_edges,)
+    degrees, inner_degrees : ndarray
+        The diagonals of D and M.
+    """
 
     def __init__(self, hierarchy: Hierarchy, nodes: Array) -> None:
         edges, nodes, n_nodes = _with_extra_leaves(hierarchy, nodes)
-        links = sp.csr_array((np.ones(len(edges)), edges.T), (n_nodes, n_nodes))
-        links = ((links + links.T) > 0).astype(np.float64)
         ties = np.bincount(edges[:, 1], minlength=n_nodes) == 0
         # A component that is all cycles has no root, so its first node is tied to zero.
-        _, components = connected_components(links)
+        _, components = connected_components(_links(edges, np.ones(len(edges)), n_nodes))
         firsts = np.unique(components, return_index=True)[1]
         ties[firsts[np.bincount(components, ties) == 0]] = True
-        laplacian = (sp.diags_array(links.sum(axis=1) + ties) - links).tocsr()
+        # Two nodes that are each other's parents share one edge.
+        edges = edges[np.unique(np.sort(edges) @ [n_nodes, 1], return_index=True)[1]]
 
-        others = np.setdiff1d(np.arange(n_nodes), nodes)
-        self.n_inner = len(others)
-        self.degrees = laplacian.diagonal()[nodes]
-        links = links[nodes][:, others]
+        order = np.r_[nodes, np.setdiff1d(np.arange(n_nodes), nodes)]
+        self.edges, self.parents, self._ties = np.argsort(order)[edges], edges[:, 0], ties[order]
+        self.n_inner = n_nodes - len(nodes)
+        self.set_weights(np.ones(len(edges)))
+
+    def set_weights(self, weights: Array) -> None:
+        """Give each edge a positive weight."""
+        links = _links(self.edges, weights, len(self._ties))
+        degrees, n_classes = links.sum(axis=1) + self._ties, len(self._ties) - self.n_inner
+        self.weights = weights
+        self.degrees, self.inner_degrees = degrees[:n_classes], degrees[n_classes:]
+        self._inner = (sp.diags_array(degrees) - links).tocsr()[n_classes:, n_classes:]
+        links = links[:n_classes, n_classes:]
         means = (links / self.degrees[:, None]).tocsr()
         self._pull, self._means = _compact(links.T.tocsr()), _compact(means)
-        self._inner = laplacian[others][:, others]
         self._factors = Cholesky(self._inner)
         self._unloaded_factors = Cholesky(self._inner - links.T @ means)
 
@@ -71,6 +89,12 @@ def _with_extra_leaves(hierarchy: Hierarchy, nodes: Array) -> tuple[Array, Array
     leaves[is_inner] = hierarchy.n_nodes + np.arange(is_inner.sum())
     edges = np.r_[edges, np.c_[nodes, leaves][is_inner]]
     return edges, leaves, hierarchy.n_nodes + int(is_inner.sum())
+
+
+def _links(edges: Array, weights: Array, n_nodes: int) -> Sparse:
+    """Return the symmetric adjacency matrix."""
+    links = sp.csr_array((weights, edges.T), (n_nodes, n_nodes))
+    return links + links.T
 
 
 def _compact(matrix: Sparse) -> Sparse:

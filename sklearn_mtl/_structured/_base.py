@@ -1,0 +1,164 @@
+"""What the structured classifiers share: the solver's loop, and a model kept node by node."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from joblib import Parallel, delayed
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags, gen_batches
+from sklearn.utils.validation import check_is_fitted
+
+from .._engine import Design, make_design
+from .._engine._batch import _MAX_COST
+from .._flat import Training
+from .._labels import IndicatorFormat, Labels
+from .._linear import _scoring
+from .._parameters import check_real
+from .._taxonomy import TaxonomyGuidedClassifier
+from .._typing import Array, Matrix, MatrixLike, Sparse
+from .._validation import check_features
+from ._ascent import Contests, StructuredAscent, count_frequent
+
+_SCORES_A_BATCH = 2**20
+#: Bytes for each entry of the solver's table: two dense arrays, and the weights that come of them.
+_TABLE_BYTES = 20
+
+
+class StructuredClassifier(TaxonomyGuidedClassifier):
+    """Base class. Subclasses set ``_factor``, the F of `StructuredAscent`, in `_train`.
+
+    The model is V. ``F V`` repeats the dense weights of the upper nodes in every row below them.
+    """
+
+    # The base class's options that do not apply.
+    classes, loss, warm_start, device = None, "hinge", False, "cpu"
+
+    max_memory: float
+    _factor: Sparse
+
+    @property
+    def coef_(self) -> Matrix:
+        return self._reported() @ self._node_coef
+
+    @property
+    def intercept_(self) -> Array:
+        return self._reported() @ self._node_intercept
+
+    def _reported(self) -> Sparse:
+        """Return the rows of F that ``coef_`` shows."""
+        return self._factor
+
+    def _class_scores(self, outputs: Array) -> Array:
+        """Turn the scores of the outputs into those of the classes, both with a column a row."""
+        return outputs
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_real("max_memory", self.max_memory)
+
+    def _encode(self, y: MatrixLike) -> Labels:
+        labels = super()._encode(y)
+        if labels.indicator_format is not None:
+            raise ValueError(
+                f"{type(self).__name__} takes one label a row, and y is an indicator matrix. For "
+                "multi-label data, use RecursiveRegularizationClassifier or TopDownClassifier."
+            )
+        return labels
+
+    def _design(self, training: Training, n_outputs: int, more_bytes: float = 0) -> Design:
+        """Return the rows for the solver, or refuse a problem that is out of its range."""
+        if (heaviest := training.row_weights.max()) > _MAX_COST * self.alpha:
+            raise ValueError(
+                f"A row's weight, {heaviest:g}, is over {_MAX_COST:g} times alpha. Raise alpha, or "
+                "scale the weights down."
+            )
+        design = make_design([training.X], training.constant)
+        n_frequent = count_frequent(design.rows, n_outputs)
+        gigabytes = (_TABLE_BYTES * n_frequent * n_outputs + more_bytes) / 1e9
+        if gigabytes > self.max_memory:
+            raise MemoryError(
+                f"{type(self).__name__} would need about {gigabytes:.3g} GB for "
+                f"{len(training.labels.classes)} classes and {n_frequent} frequent features, which "
+                f"is over max_memory={self.max_memory:g}. Raise it, or use TopDownClassifier."
+            )
+        return design
+
+    def _solve(
+        self,
+        training: Training,
+        design: Design,
+        contests: Contests,
+        refine: Callable[[StructuredAscent], float] = lambda solver: 0.0,
+    ) -> Sparse:
+        """Return V as nodes x weights. ``refine`` may improve F, and returns its gap."""
+        costs, seed = training.row_weights / self.alpha, training.random_state.randint(2**31 - 1)
+        solver = StructuredAscent(design.rows, costs, contests, self._factor, seed)
+        for n_iter in range(1, self.max_iter + 1):
+            solver.iterate()
+            gap = solver.gap(refine(solver), self.tol if n_iter < self.max_iter else np.inf)
+            if self.verbose:
+                print(f"[{type(self).__name__}] iteration {n_iter}, gap {gap:.1e}", flush=True)
+            if gap <= self.tol:
+                break
+        else:
+            warnings.warn(
+                f"After max_iter={n_iter} iterations the relative duality gap is {gap:.1g}, above "
+                f"tol={self.tol:g}. Raise max_iter, tol or alpha, or scale the features.",
+                ConvergenceWarning,
+                stacklevel=6,
+            )
+        training.n_iter, training.worst_gap = n_iter, gap
+        self._factor, coordinates = solver.factor, solver.coordinates()
+        del solver
+        # Scaled so that a weight moves no score by more than its own value, as pruning assumes.
+        sizes = abs(self._factor).max(axis=0).toarray()
+        self._factor = (self._factor / sizes).tocsr()
+        coordinates.data *= sizes[coordinates.indices]
+        return _pruned(design, design.readout @ coordinates, self.prune).T
+
+    def _set_model(
+        self,
+        classes: Array,
+        indicator_format: IndicatorFormat | None,
+        weights: Sparse,
+        intercept_scaling: float,
+    ) -> None:
+        self.classes_, self._indicator_format = classes, indicator_format
+        self._node_intercept = float(intercept_scaling) * weights[:, -1].toarray().astype(float)
+        weights.resize(weights.shape[0], weights.shape[1] - 1)
+        is_sparse = 2 * weights.nnz < weights.shape[0] * weights.shape[1]
+        self._node_coef = weights if is_sparse else weights.toarray("F")
+
+    def _check_input(self, X: MatrixLike) -> Matrix:
+        check_is_fitted(self, "classes_")
+        return check_features(self, X, reset=False)
+
+    def _in_batches(self, X: Matrix, reduce: Callable[[Array, slice], Any]) -> list[Any]:
+        def run(batch: Matrix, rows: slice) -> Any:
+            nodes = _scoring.scores(batch, self._node_coef, self._node_intercept)
+            return reduce(np.ascontiguousarray(self._class_scores(self._factor @ nodes.T).T), rows)
+
+        size = 1 + _SCORES_A_BATCH // self._factor.nnz
+        if X.shape[0] <= size:
+            return [run(X, slice(None))]
+        parallel = Parallel(self.n_jobs, require="sharedmem")
+        return parallel(delayed(run)(X[rows], rows) for rows in gen_batches(X.shape[0], size))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = False
+        return tags
+
+
+def _pruned(design: Design, weights: Sparse, prune: float) -> Sparse:
+    """Prune CSR used weights x nodes by their effect, and give every weight a row."""
+    effects = np.abs(weights.data) * np.repeat(design.reach, np.diff(weights.indptr))
+    weights.data[effects <= prune * min(1, effects.max(initial=0, where=effects < np.inf))] = 0
+    weights.eliminate_zeros()
+    indptr = np.zeros(design.n_weights + 1, weights.indptr.dtype)
+    indptr[design.used + 1] = np.diff(weights.indptr)
+    arrays = weights.data.copy(), weights.indices.copy(), indptr.cumsum(dtype=indptr.dtype)
+    return sp.csr_array(arrays, (design.n_weights, weights.shape[1]))

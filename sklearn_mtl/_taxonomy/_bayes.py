@@ -1,0 +1,246 @@
+"""Hierarchical Bayesian logistic regression: recursive regularisation that learns its edges.
+
+The children of node p have the prior ``N(w_p, I / (alpha A_p))``. With D coordinates and n
+children, ``A_p`` has a gamma prior of mean 1 and shape ``strength * n * D / 2``. In a mean-field
+approximation, the means of the weights solve recursive regularisation with A on the edges, and::
+
+    A_p = (strength + 1) / (strength + alpha * mean_c (|w_c - w_p|^2 / D + s_c + s_p))
+
+where s is a node's variance, averaged over the coordinates. That of a class is the inverse diagonal
+of its Hessian. That of another node is one over alpha times the sum of its edges.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from joblib import Parallel, delayed
+from scipy.special import expit, logsumexp, softmax
+from sklearn.utils import gen_batches
+
+from .._engine import Design, Settings, Tasks
+from .._flat import TARGET, Training
+from .._hierarchy import Hierarchy
+from .._parameters import check_choice, check_real
+from .._typing import Array, MatrixLike, Seed, Sparse
+from ._recursive import RecursiveRegularizationClassifier, pruning_floors
+from ._smoothing import GraphPenalty
+from ._softmax import solve_softmax
+
+#: Classes or edges at a time. The engine's kernels are already compiled for this width.
+_BATCH = 32
+#: The most classes times the sum of rows and used features for which "auto" takes the softmax.
+_SOFTMAX_SIZE = 2**20
+
+
+class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
+    """Logistic regression that learns how closely each node's children follow it.
+
+    Each node's weights have a Gaussian prior around its parent's. The children of a node share one
+    precision, which is inferred with the weights. Given the precisions, the weights minimise::
+
+        sum_i weight_i * -log P(y_i | x_i) + alpha / 2 * sum_(p, c) A_p |w_c - w_p|^2
+
+    over the edges from a parent p to a child c. Each root is also tied to zero, and a class on an
+    inner node gets an extra leaf below it.
+
+    Parameters
+    ----------
+    hierarchy : Hierarchy, default=None
+        A tree, forest or DAG that holds every class, on a leaf or an inner node. With None, a tree
+        is learned by clustering the classes.
+    classes : array-like, default=None
+        The node of each column of an indicator ``y``, such as ``MultiLabelBinarizer.classes_``.
+        Ignored for one label a row.
+    multi_class : {"auto", "multinomial", "ovr"}, default="auto"
+        P is one softmax over the classes, or a logistic model for each. The softmax needs one label
+        a row, and holds dense arrays on the CPU. "auto" takes it while the classes times the sum
+        of the rows and the used features is at most 2**20.
+    alpha : float, default=0.01
+        The prior mean of every precision ``alpha * A_p``. The default suits TF-IDF; for
+        standardised features, start from 1.
+    prior_strength : float, default=1.0
+        How much that prior counts, relative to the children's weights. ``A_p`` stays under
+        ``1 + 1 / prior_strength``, and large values give `RecursiveRegularizationClassifier`.
+    tol : float, default=1e-3
+        Stop when the objective is known to be within this fraction of its minimum, and a round
+        changes no precision by more than the square root of this fraction.
+    max_iter : int, default=None
+        As in `RecursiveRegularizationClassifier`.
+    prune, fit_intercept, intercept_scaling, class_weight
+        As in `STLClassifier`.
+    n_jobs, device, random_state, verbose
+        As in `STLClassifier`.
+
+    Attributes
+    ----------
+    multi_class_ : str
+        "multinomial" or "ovr".
+    precisions_ : ndarray of shape (n_nodes,)
+        ``alpha * A_p`` for each of ``hierarchy_.nodes``; ``alpha`` for those without children.
+    hierarchy_, n_iter_, dual_gap_
+        As in `RecursiveRegularizationClassifier`.
+    classes_, coef_, intercept_, n_features_in_, feature_names_in_
+        As in `STLClassifier`.
+
+    References
+    ----------
+    After S. Gopal, Y. Yang, B. Bai and A. Niculescu-Mizil, "Bayesian models for large-scale
+    hierarchical classification", NIPS 2012.
+
+    Examples
+    --------
+    >>> from sklearn_mtl import HierarchicalBayesClassifier, Hierarchy
+    >>> hierarchy = Hierarchy.from_paths(["plant/oak", "plant/elm", "animal/cat"])
+    >>> X, y = [[1, 1, 0], [1, 0, 0], [0, 0, 1]], ["oak", "elm", "cat"]
+    >>> HierarchicalBayesClassifier(hierarchy).fit(X, y).predict([[0, 2, 0]]).tolist()
+    ['oak']
+    """
+
+    # The base class's options that do not apply.
+    loss, warm_start = "log_loss", False
+
+    def __init__(
+        self,
+        hierarchy: Hierarchy | None = None,
+        *,
+        classes: MatrixLike = None,
+        multi_class: str = "auto",
+        alpha: float = 0.01,
+        prior_strength: float = 1.0,
+        tol: float = 1e-3,
+        max_iter: int | None = None,
+        prune: float = 0.01,
+        fit_intercept: bool = True,
+        intercept_scaling: float = 1.0,
+        class_weight: dict[Any, float] | str | None = None,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.hierarchy = hierarchy
+        self.classes = classes
+        self.multi_class = multi_class
+        self.alpha = alpha
+        self.prior_strength = prior_strength
+        self.tol = tol
+        self.max_iter = max_iter  # type: ignore[assignment]
+        self.prune = prune
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def predict_proba(self, X: MatrixLike) -> Array:
+        """Estimate the probability of every class, at the most likely weights.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The documents.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+            The softmax of the scores or, after a one-vs-rest fit, as in `STLClassifier`.
+        """
+        if getattr(self, "multi_class_", None) != "multinomial":
+            return super().predict_proba(X)
+        probabilities = self._per_class(X, lambda scores: softmax(scores, axis=1))
+        limits = np.finfo(probabilities.dtype)
+        return probabilities.clip(limits.tiny, 1 - limits.epsneg)
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("multi_class", self.multi_class, ("auto", "multinomial", "ovr"))
+        check_real("prior_strength", self.prior_strength)
+
+    def _train(self, training: Training, **data: Any) -> Sparse:
+        nodes = self._place_classes(training)
+        self.hierarchy_.check_acyclic()
+        self.multi_class_ = self._choose_likelihood(training)
+        graph = GraphPenalty(self.hierarchy_, nodes)
+        W = self._run_rounds(training, graph)
+        self.precisions_ = np.full(self.hierarchy_.n_nodes, float(self.alpha))
+        self.precisions_[graph.parents] = self.alpha * graph.weights
+        return W
+
+    def _choose_likelihood(self, training: Training) -> str:
+        X, labels = training.X, training.labels
+        if labels.indicator_format is not None:
+            if self.multi_class == "multinomial":
+                raise ValueError("multi_class='multinomial' needs one label a row.")
+            return "ovr"
+        if self.multi_class != "auto":
+            return self.multi_class
+        n_used = np.count_nonzero(np.bincount(X.indices)) if sp.issparse(X) else X.any(0).sum()
+        is_small = len(labels.classes) * (X.shape[0] + n_used) <= _SOFTMAX_SIZE
+        return "multinomial" if is_small else "ovr"
+
+    def _solve_classes(
+        self, training: Training, design: Design, tasks: Tasks, settings: Settings
+    ) -> Sparse:
+        if self.multi_class_ == "ovr" or not len(design.used):
+            return super()._solve_classes(training, design, tasks, settings)
+        names = training.labels.classes.tolist()
+        tasks = replace(tasks, start=training.start(TARGET, names, design.n_weights))
+        W = solve_softmax(design, tasks, settings)
+        W.data[np.abs(W.data) <= pruning_floors(design, W, settings.prune)[W.indices]] = 0
+        W.eliminate_zeros()
+        training.previous[TARGET] = names, W
+        return W
+
+    def _learn_edges(
+        self, training: Training, design: Design, graph: GraphPenalty, W: Sparse, Z: Sparse
+    ) -> Array:
+        rows, precisions = design.rows, self.alpha * graph.degrees
+        if not (rows.shape[1] and len(graph.edges)):
+            return graph.weights
+        squares = sp.csr_array((rows.data**2, rows.indices, rows.indptr), rows.shape).T
+        row_weights, log_sums = training.row_weights.astype(np.float32)[:, None], None
+        if self.multi_class_ == "multinomial":
+            log_sums = logsumexp(rows @ design.coordinates(W), axis=1, keepdims=True)
+        by_class = Parallel(self.n_jobs, prefer="threads")(
+            delayed(_variances)(design, squares, row_weights, log_sums, W[batch], precisions[batch])
+            for batch in gen_batches(len(precisions), _BATCH)
+        )
+        variances = np.concatenate([*by_class, 1 / (self.alpha * graph.inner_degrees)])
+        spreads = _squared_lengths(graph.edges, W, Z) / rows.shape[1]
+        spreads += variances[graph.edges].sum(axis=1)
+        parents = graph.parents
+        means = np.bincount(parents, spreads)[parents] / np.bincount(parents)[parents]
+        return (self.prior_strength + 1) / (self.prior_strength + self.alpha * means)
+
+
+def _variances(
+    design: Design,
+    squares: Sparse,
+    row_weights: Array,
+    log_sums: Array | None,
+    W: Sparse,
+    precisions: Array,
+) -> Array:
+    """Return the mean inverse diagonal of each class's Hessian. ``log_sums`` are the softmax's."""
+    coordinates = np.zeros((squares.shape[0], _BATCH), np.float32)
+    coordinates[:, : W.shape[0]] = design.coordinates(W)
+    scores = design.scores(coordinates)[:, : W.shape[0]]
+    p = expit(scores) if log_sums is None else np.exp(np.minimum(scores - log_sums, 0))
+    return (1 / (squares @ (row_weights * p * (1 - p)) + precisions)).mean(axis=0)
+
+
+def _squared_lengths(edges: Array, W: Sparse, Z: Sparse) -> Array:
+    """Return the squared distance between the ends of each edge. Parents are always in Z."""
+    lengths, n_classes = np.empty(len(edges)), W.shape[0]
+    parents, children = edges.T
+    for source, first in ((W, 0), (Z, n_classes)):
+        chosen = np.flatnonzero((first <= children) & (children < first + source.shape[0]))
+        for batch in np.split(chosen, range(_BATCH, len(chosen), _BATCH)):
+            steps = source[children[batch] - first] - Z[parents[batch] - n_classes]
+            steps.data **= 2
+            lengths[batch] = steps @ np.ones(steps.shape[1])
+    return lengths

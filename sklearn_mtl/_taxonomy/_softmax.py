@@ -1,0 +1,76 @@
+"""The classes' step of hierarchical Bayes, where one softmax joins them. It holds dense arrays.
+
+With ``w_t = prior_t + u_t``, L-BFGS minimises::
+
+    P = sum_i weight_i (log sum_t exp(w_t.x_i) - w_(y_i).x_i) + sum_t penalty_t / 2 |u_t|^2
+
+Its variables are scaled by the Hessian's diagonal at the start, after dense rows have been rotated
+to their principal axes. The duality gap is ``sum_t |gradient_t|^2 / (2 penalty_t)``.
+"""
+
+import warnings
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.optimize import OptimizeResult, minimize
+from scipy.special import log_softmax, softmax
+from sklearn.exceptions import ConvergenceWarning
+
+from .._engine import Design, Settings, Tasks
+from .._typing import Array, Sparse
+
+#: The gradient is hardly better than its rounding beyond this.
+_FINEST_TOL = 1e-9
+_STEPS_A_SCALING = 50
+
+
+def solve_softmax(design: Design, tasks: Tasks, settings: Settings) -> Sparse:
+    """Return the CSR weights of one-vs-rest ``tasks`` with a prior, without pruning."""
+    X, axes = design.precise_rows, sp.eye_array(design.rows.shape[1], format="csr")
+    weights, penalty = tasks.negative_costs[:, None], tasks.penalty
+    prior = design.coordinates(tasks.prior).astype(np.float64)
+    u = 0 * prior if tasks.start is None else design.coordinates(tasks.start) - prior
+    if sp.issparse(X):
+        squares = sp.csr_array((X.data**2, X.indices, X.indptr), X.shape)
+    else:
+        axes = np.linalg.svd(X, full_matrices=False)[2].T
+        X, prior, u = X @ axes, axes.T @ prior, axes.T @ u
+        squares = X**2
+    positives, tol, gap = tasks.positives.tocoo(), max(settings.tol, _FINEST_TOL), np.inf
+
+    def objective(scaled: Array) -> tuple[float, Array]:
+        nonlocal gap
+        u = scaled.reshape(scales.shape) / scales
+        logs = log_softmax(X @ (prior + u), axis=1)
+        value = np.sum(penalty * u**2) / 2 - positives.data @ logs[positives.col, positives.row]
+        slopes = weights * np.exp(logs)
+        slopes[positives.col, positives.row] -= positives.data
+        gradient = X.T @ slopes + penalty * u
+        gap = np.sum(gradient**2 / penalty) / (2 * max(value, 1e-300))
+        return value, (gradient / scales).ravel()
+
+    def stop_within_tol(intermediate_result: OptimizeResult) -> None:
+        if gap <= tol:
+            raise StopIteration
+
+    options = {"maxiter": _STEPS_A_SCALING, "ftol": 0, "gtol": 0}
+    for _ in range(settings.max_iter // _STEPS_A_SCALING):
+        p = softmax(X @ (prior + u), axis=1)
+        scales = np.sqrt(squares.T @ (weights * p * (1 - p)) + penalty)
+        start = (u * scales).ravel()
+        result = minimize(
+            objective, start, jac=True, method="L-BFGS-B", callback=stop_within_tol, options=options
+        )
+        u = result.x.reshape(scales.shape) / scales
+        if gap <= tol:
+            break
+    else:
+        warnings.warn(
+            f"The softmax stopped with a relative duality gap of {gap:.1g}. Raise alpha or tol, "
+            "scale the features, or use multi_class='ovr'.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+    used = sp.csr_array((design.readout @ (axes @ u)).T.astype(np.float32))
+    positions = design.used[used.indices].astype(used.indices.dtype)
+    return sp.csr_array((used.data, positions, used.indptr), tasks.prior.shape) + tasks.prior
