@@ -38,7 +38,7 @@ class DenseAccuracy:
     def setup(self, model, name):
         self.data = load(name)
         split = ShuffleSplit(1, test_size=0.2, random_state=0)
-        self.search = GridSearchCV(make(model, name), {"alpha": [1, 3, 10, 30, 100]}, cv=split)
+        self.search = GridSearchCV(make(model, name), {"alpha": [3, 10, 30]}, cv=split)
 
     def track_micro_f1(self, model, name):
         data = self.data

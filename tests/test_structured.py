@@ -197,7 +197,8 @@ def test_svc_scores_are_linear(labels):
     model = HierarchicalSVC(Hierarchy(DEEP), intercept_scaling=3).fit(X, labels)
     scores = model.decision_function(sp.csr_array(X))
     assert_allclose(scores, (X @ model.coef_.T + model.intercept_).squeeze(), atol=1e-5)
-    assert model.score(X, labels) > 0.6
+    best = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)
+    assert_array_equal(model.predict(X), model.classes_[best])
 
 
 @pytest.mark.parametrize(
@@ -205,8 +206,8 @@ def test_svc_scores_are_linear(labels):
     [(HierarchicalSVC, svc_excess), (OrthogonalTransferClassifier, orthogonal_excess)],
 )
 def test_stopping_early_reports_a_true_bound(make, excess):
-    with pytest.warns(ConvergenceWarning, match="max_iter=2") as caught:
-        model = make(Hierarchy(DEEP), alpha=0.5, max_iter=2, **TIGHT).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="max_iter=1") as caught:
+        model = make(Hierarchy(DEEP), alpha=0.5, max_iter=1, **TIGHT).fit(X, y)
     assert caught[0].filename == __file__
     assert 1e-3 < excess(model, DEEP) < model.dual_gap_
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import Tags, gen_batches
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._engine import Design, make_design
@@ -22,7 +21,6 @@ from .._typing import Array, Matrix, MatrixLike, Sparse
 from .._validation import check_features
 from ._ascent import Contests, StructuredAscent, count_frequent
 
-_SCORES_A_BATCH = 2**20
 #: Bytes for each entry of the solver's table: two dense arrays, and the weights that come of them.
 _TABLE_BYTES = 20
 
@@ -141,11 +139,7 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
             nodes = _scoring.scores(batch, self._node_coef, self._node_intercept)
             return reduce(np.ascontiguousarray(self._class_scores(self._factor @ nodes.T).T), rows)
 
-        size = 1 + _SCORES_A_BATCH // self._factor.nnz
-        if X.shape[0] <= size:
-            return [run(X, slice(None))]
-        parallel = Parallel(self.n_jobs, require="sharedmem")
-        return parallel(delayed(run)(X[rows], rows) for rows in gen_batches(X.shape[0], size))
+        return self._for_each_batch(X, run)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

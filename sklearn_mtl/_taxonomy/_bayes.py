@@ -136,24 +136,9 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def predict_proba(self, X: MatrixLike) -> Array:
-        """Estimate the probability of every class, at the most likely weights.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-            The softmax of the scores or, after a one-vs-rest fit, as in `STLClassifier`.
-        """
-        if getattr(self, "multi_class_", None) != "multinomial":
-            return super().predict_proba(X)
-        probabilities = self._per_class(X, lambda scores: softmax(scores, axis=1))
-        limits = np.finfo(probabilities.dtype)
-        return probabilities.clip(limits.tiny, 1 - limits.epsneg)
+    def _probabilities(self, scores: Array) -> Array:
+        is_softmax = self.multi_class_ == "multinomial"
+        return softmax(scores, axis=1) if is_softmax else super()._probabilities(scores)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
