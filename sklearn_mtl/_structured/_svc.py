@@ -123,7 +123,7 @@ class HierarchicalSVC(StructuredClassifier):
         contests = Contests(training.labels.members.T.tocsr(), rivals, _RESCALINGS[self.rescaling])
         weights = self._solve(training, design, contests)
         if len(nodes) == 2:  # The second score must be positive where it is the larger.
-            self._factor = sp.csr_array(np.float32([[0.5, -0.5], [-0.5, 0.5]])) @ self._factor
+            self._factor = sp.csr_array(np.eye(2, dtype=np.float32) - 0.5) @ self._factor
         return weights
 
     def _reported(self) -> Sparse:

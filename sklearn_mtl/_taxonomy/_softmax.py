@@ -73,4 +73,5 @@ def solve_softmax(design: Design, tasks: Tasks, settings: Settings) -> Sparse:
         )
     used = sp.csr_array((design.readout @ (axes @ u)).T.astype(np.float32))
     positions = design.used[used.indices].astype(used.indices.dtype)
-    return sp.csr_array((used.data, positions, used.indptr), tasks.prior.shape) + tasks.prior
+    shape = len(tasks), design.n_weights
+    return sp.csr_array((used.data, positions, used.indptr), shape) + tasks.prior
