@@ -17,7 +17,7 @@ from ._parts import held_out_folds
 #: Blends are compared on this many of a row's best classes.
 _N_CANDIDATES = 60
 #: Taken off the scores for each unit of log(class size). It buys macro-F1 for little accuracy.
-_RARITY_BONUS = 1.4
+_RARITY_BONUS = 0.5
 _BATCH_SCORES = 2**19
 #: The most scores of held-out rows that are kept for calibration.
 _CALIBRATION_SCORES = 2**23
