@@ -1,10 +1,11 @@
-"""What every benchmark needs: the real data sets, and a stopwatch for ratios."""
+"""What every benchmark needs: the real data sets, a stopwatch for ratios, and scores."""
 
 import os
 import time
 from pathlib import Path
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
+from sklearn.metrics import f1_score
 
 
 def data_folder(name):
@@ -22,3 +23,11 @@ def best_time(function, repeats=3):
         function()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def f1_scores(truth, predicted):
+    """Micro-F1, which for one label a row is the accuracy, and macro-F1."""
+    return {
+        average: 100 * f1_score(truth, predicted, average=average, zero_division=0)
+        for average in ("micro", "macro")
+    }

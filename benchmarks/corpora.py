@@ -1,17 +1,18 @@
 """The real data sets as matrices. Vectorised texts are cached in the temporary folder."""
 
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from joblib import Memory
 from sklearn.datasets import load_svmlight_file
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MultiLabelBinarizer, StandardScaler
 from sklearn.utils import Bunch
 
 from sklearn_mtl import Corpus
-from sklearn_mtl.datasets import load_text_corpus
+from sklearn_mtl.datasets import load_hierarchy, load_text_corpus
 
 from .common import data_folder
 
@@ -59,3 +60,16 @@ def load_pair(name):
     """Return what `load` does and an ``external`` corpus, with one vocabulary for both."""
     train, external, test = _vectorise(data_folder(name), (PAIRS[name], "external"), ("test",))
     return _single_label(train, test, external=Corpus(*external))
+
+
+@cache
+def multi_label(name):
+    """Return X, y, X_test, y_test and the labels of y's columns."""
+    (X, y), (X_test, y_test) = _vectorise(data_folder(name), ("train",), ("test",))
+    binarizer = MultiLabelBinarizer(sparse_output=True).fit([*y, *y_test])
+    return X, binarizer.transform(y), X_test, binarizer.transform(y_test), binarizer.classes_
+
+
+def taxonomy(name):
+    folder = data_folder("tib_ddc" if name == "short_texts" else name)
+    return load_hierarchy(folder / "hierarchy.tsv", dtype=int if name == "clef" else str)

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from asv_runner.benchmarks.mark import SkipNotImplemented
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 
 from sklearn_mtl import (
@@ -15,8 +16,8 @@ from sklearn_mtl import (
 )
 
 from . import corpora
-from .common import best_time
-from .top_down import f1_scores, multi_label, taxonomy
+from .common import best_time, f1_scores
+from .corpora import multi_label, taxonomy
 
 MODELS = {
     "flat_logistic": STLClassifier,
@@ -60,7 +61,7 @@ def multi_label_scores(model, name):
 
 
 def tuned_on_clef(model):
-    """Choose alpha on a fifth of the training rows, to a loose tol, and refit."""
+    """Choose alpha on a fifth of the training rows, and refit."""
     data, split = corpora.load("clef"), ShuffleSplit(1, test_size=0.2, random_state=0)
     search = GridSearchCV(model, {"alpha": [0.3, 1, 3, 10, 30]}, cv=split, refit=False)
     best = search.fit(data.X, data.y).best_params_
@@ -112,3 +113,23 @@ class MultiLabel:
     def track_macro_f1(self, model, name):
         print(scores := multi_label_scores(make(model, name), name))
         return scores["macro"]
+
+
+def track_macro_f1_gain_over_libmultilabel():
+    """On a sample of tib_bk's labels, since its per-label thresholds take hours for all."""
+    try:
+        from libmultilabel.linear import train_thresholding
+    except ImportError as error:
+        raise SkipNotImplemented("libmultilabel is not installed") from error
+    X, y, X_test, y_test, classes = multi_label("tib_bk")
+    model = make("taxonomy", "tib_bk", classes=classes).fit(X, y)
+    predicted = model.predict(X_test)
+    print("all labels:", f1_scores(y_test, predicted))
+
+    sample = np.argsort(np.ravel(y.sum(axis=0)), kind="stable")[15::30]
+    peer = train_thresholding(y[:, sample], X, options="-s 1 -B 1 -m 1", verbose=False)
+    truth = y_test[:, sample]
+    ours = f1_scores(truth, predicted[:, sample])["macro"]
+    theirs = f1_scores(truth, np.asarray(peer.predict_values(X_test)) > 0)["macro"]
+    print(f"{len(sample)} labels: {ours:.1f} against {theirs:.1f}")
+    return ours - theirs

@@ -7,36 +7,21 @@ import json
 import os
 import subprocess
 import tempfile
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
 from asv_runner.benchmarks.mark import SkipNotImplemented
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
-from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 from sklearn_mtl import TopDownClassifier
-from sklearn_mtl.datasets import load_hierarchy, make_hierarchical_corpus
+from sklearn_mtl.datasets import make_hierarchical_corpus
 
 from . import corpora, tree_peers
-from .common import best_time, data_folder
-
-
-def taxonomy(name):
-    folder = data_folder("tib_ddc" if name == "short_texts" else name)
-    return load_hierarchy(folder / "hierarchy.tsv", dtype=int if name == "clef" else str)
-
-
-def f1_scores(truth, predicted):
-    """Micro-F1, which for one label a row is the accuracy, and macro-F1."""
-    return {
-        average: 100 * f1_score(truth, predicted, average=average, zero_division=0)
-        for average in ("micro", "macro")
-    }
+from .common import best_time, f1_scores
+from .corpora import multi_label, taxonomy
 
 
 class Generated:
@@ -135,13 +120,6 @@ class AgainstHiclass:
         theirs = best_time(lambda: LocalClassifierPerParentNode(LinearSVC()).fit(X, table), 1)
         print(f"{len(y)} rows: {ours:.2f} s against {theirs:.1f} s")
         return theirs / ours
-
-
-@cache
-def multi_label(name):
-    (X, y), (X_test, y_test) = corpora._vectorise(data_folder(name), ("train",), ("test",))
-    binarizer = MultiLabelBinarizer(sparse_output=True).fit([*y, *y_test])
-    return X, binarizer.transform(y), X_test, binarizer.transform(y_test), binarizer.classes_
 
 
 class Accuracy:

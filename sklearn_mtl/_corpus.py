@@ -24,7 +24,8 @@ class Corpus:
         Raw documents for a `TransferPipeline`, or a matrix with the target's columns for a
         classifier.
     y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
-        Labels, or an indicator matrix. They need have nothing in common with the target's.
+        Labels, a list of labels for each row, or an indicator matrix. They need have nothing in
+        common with the target's.
 
     Examples
     --------

@@ -1,6 +1,6 @@
 """Labels of any kind as one sparse matrix, and the weights of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -81,6 +81,16 @@ def encode_labels(y: MatrixLike, name: str = "y") -> Labels:
             raise ValueError(f"Unknown label type: {name} has continuous values, such as {label}.")
     by_row = sp.csc_array((np.ones(len(y)), codes, np.arange(len(y) + 1)), (len(classes), len(y)))
     return Labels(classes, by_row.tocsr())
+
+
+def name_columns(labels: Labels, classes: MatrixLike) -> Labels:
+    """Label the columns of an indicator matrix."""
+    if labels.indicator_format is None or classes is None:
+        return labels
+    classes = np.array(classes)
+    if classes.shape != labels.classes.shape or len(set(classes.tolist())) < len(classes):
+        raise ValueError(f"classes must name each of y's {len(labels.classes)} columns once.")
+    return replace(labels, classes=classes)
 
 
 def encode_any_labels(y: MatrixLike, name: str = "y") -> Labels:

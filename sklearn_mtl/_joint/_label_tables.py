@@ -1,13 +1,13 @@
 """Labels in several hierarchies, as one matrix with the classes of each side by side."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._hierarchy._graph import _is_padding
-from .._labels import Labels, encode_labels
+from .._labels import Labels, encode_labels, name_columns
 from .._typing import Array, MatrixLike
 
 
@@ -15,16 +15,6 @@ from .._typing import Array, MatrixLike
 class StackedLabels(Labels):
     #: The number of each class's hierarchy, ascending.
     sources: Array
-
-
-def name_columns(labels: Labels, classes: MatrixLike) -> Labels:
-    """Label the columns of an indicator matrix."""
-    if labels.indicator_format is None or classes is None:
-        return labels
-    classes = np.array(classes)
-    if classes.shape != labels.classes.shape or len(set(classes.tolist())) < len(classes):
-        raise ValueError(f"classes must name each of y's {len(labels.classes)} columns once.")
-    return replace(labels, classes=classes)
 
 
 def encode_stacked(y: MatrixLike, n_hierarchies: int, classes: MatrixLike) -> StackedLabels:

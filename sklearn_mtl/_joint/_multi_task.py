@@ -8,12 +8,11 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from .._flat import TARGET, Training
-from .._labels import Labels
+from .._labels import Labels, name_columns
 from .._typing import MatrixLike, Seed, Sparse
 from .._validation import check_matrix
 from . import _links
 from ._base import JointClassifier
-from ._label_tables import name_columns
 from ._problem import Coverage
 
 

@@ -1,13 +1,9 @@
 """What the taxonomy-guided classifiers share: finding their classes in the hierarchy."""
 
-from dataclasses import replace
-
-import numpy as np
-
 from .._flat import FlatClassifier, Training
 from .._hierarchy import Hierarchy
 from .._hierarchy._learning import class_nodes, learn_hierarchy
-from .._labels import Labels
+from .._labels import Labels, name_columns
 from .._typing import Array, MatrixLike
 
 #: Children of a node in a learned tree. Siblings lend each other strength, so they must be alike.
@@ -29,13 +25,7 @@ class TaxonomyGuidedClassifier(FlatClassifier):
             )
 
     def _encode(self, y: MatrixLike) -> Labels:
-        labels = super()._encode(y)
-        if labels.indicator_format is None or self.classes is None:
-            return labels
-        classes = np.array(self.classes)
-        if classes.shape != labels.classes.shape or len(set(classes.tolist())) < len(classes):
-            raise ValueError(f"classes must name each of y's {len(labels.classes)} columns once.")
-        return replace(labels, classes=classes)
+        return name_columns(super()._encode(y), self.classes)
 
     def _place_classes(self, training: Training) -> Array:
         """Set ``hierarchy_``, and return the node number of each class in it."""
