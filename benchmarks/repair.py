@@ -22,7 +22,7 @@ METHODS = {
     "filter": (TaxonomyRewirer, {"n_neighbors": [1, 2, 4]}),
     "search": (TaxonomyRewirer, {"max_refits": [60]}),
 }
-#: At the default tol, chance differences between fits can outweigh those between hierarchies.
+#: At the default tol, fits differ by chance, which blurs comparisons of hierarchies.
 LOGISTIC = {"loss": "log_loss", "tol": 1e-3}
 
 
