@@ -20,6 +20,7 @@ METHODS = {
     "validation": (TaxonomyFlattener, {}),
     "bound": (TaxonomyFlattener, {}),
     "filter": (TaxonomyRewirer, {"n_neighbors": [1, 2, 4]}),
+    "pairs": (TaxonomyRewirer, {"min_similarity": [0.2, 0.35, 0.5]}),
     "search": (TaxonomyRewirer, {"max_refits": [60]}),
 }
 #: At the default tol, fits differ by chance, which blurs comparisons of hierarchies.

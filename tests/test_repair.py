@@ -35,7 +35,10 @@ FLATTENERS = ["global_inf", "level_inf", "level", "validation", "bound"]
 every_method = pytest.mark.parametrize(
     "repairer",
     [TaxonomyFlattener(method=method, max_refits=4, random_state=0) for method in FLATTENERS]
-    + [TaxonomyRewirer(method=m, max_refits=4, random_state=0) for m in ("filter", "search")],
+    + [
+        TaxonomyRewirer(method=m, max_refits=4, random_state=0)
+        for m in ("filter", "pairs", "search")
+    ],
     ids=lambda repairer: repairer.method,
 )
 
@@ -408,6 +411,22 @@ def test_filter_creates_a_node_with_an_unused_name():
         ("rewire", "x", "A", "<new 1>"),
         ("rewire", "y", "B", "<new 1>"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("directions", "expected"),
+    [
+        # Each leaf's direction, for a and b under A, and c and d under B.
+        ([0, 1, 0, 0], {("A", "b"), ("B", "a"), ("B", "c"), ("B", "d")}),
+        ([0, 1, 0, 2], {("A", "b"), ("B", "d"), ("<new 0>", "a"), ("<new 0>", "c")}),
+        ([0, 0, 1, 2], {("A", "a"), ("A", "b"), ("B", "c"), ("B", "d")}),
+    ],
+)
+def test_pairs_rewires_or_creates_a_node(directions, expected):
+    hierarchy = Hierarchy.from_paths(["r/A/a", "r/A/b", "r/B/c", "r/B/d"])
+    model = TaxonomyRewirer(hierarchy=hierarchy, method="pairs", random_state=0)
+    model.fit(np.eye(3)[directions], list("abcd"))
+    assert {edge for edge in model.hierarchy_.to_edges() if edge[0] != "r"} == expected
 
 
 def test_a_large_class_does_not_join_a_small_node():

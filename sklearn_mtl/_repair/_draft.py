@@ -1,5 +1,6 @@
 """A hierarchy that can be edited, and the record of its edits."""
 
+from collections.abc import Iterator
 from copy import copy
 from typing import NamedTuple, Self, TypeAlias
 
@@ -54,6 +55,9 @@ class Draft:
     def parent(self, node: Node) -> Node:
         return next(iter(self._parents[node]))
 
+    def children(self, node: Node) -> Iterator[Node]:
+        return iter(self._children[node])
+
     def n_children(self, node: Node) -> int:
         return len(self._children[node])
 
@@ -63,6 +67,11 @@ class Draft:
         while path[-1] is not None:
             path.append(self.parent(path[-1]))
         return path[::-1]
+
+    def common_ancestor(self, first: Node, second: Node) -> Node:
+        """Return the lowest node on the paths of both."""
+        above = set(self.path(second))
+        return [node for node in self.path(first) if node in above][-1]
 
     def flatten(self, node: Node) -> None:
         """Hand a node's children to its parents. A class stays, as a leaf."""

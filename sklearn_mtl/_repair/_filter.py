@@ -70,7 +70,7 @@ def rewire(
             if stray < nearest:
                 host, other = max(hosts[stray], hosts[nearest]), classes[nearest]
                 if host < 0:
-                    parent = [a for a in draft.path(label) if a in draft.path(other)][-1]
+                    parent = draft.common_ancestor(label, other)
                 else:
                     parent = new_parent(host, sizes[stray] + sizes[nearest])
                 draft.join("rewire", label, other, parent)

@@ -8,6 +8,7 @@ from .._typing import MatrixLike, Seed
 from ._base import TaxonomyRepairer
 from ._draft import Draft
 from ._filter import rewire
+from ._pairs import unite_pairs
 from ._problem import Problem
 from ._search import rearrangements, search
 
@@ -26,15 +27,17 @@ class TaxonomyRewirer(TaxonomyRepairer):
         A tree, forest or DAG. With None, that of the estimator, or else a learned tree.
     classes : array-like of shape (n_classes,), default=None
         The label of each column of an indicator matrix ``y``. With None, those of the estimator.
-    method : {"filter", "search"}, default="filter"
+    method : {"filter", "pairs", "search"}, default="filter"
         "filter" moves each leaf class that is near none of its most similar classes, and trains
-        nothing to decide. "search" promotes, demotes and merges nodes for as long as that raises
-        the mean recall of the classes on held-out rows.
+        nothing to decide. Nor does "pairs", which makes siblings of every two similar leaf classes.
+        "search" promotes, demotes and merges nodes for as long as that raises the mean recall of
+        the classes on held-out rows.
     n_neighbors : int, default=None
-        How many classes "filter" takes as similar to each. Fewer make it move more. None means half
-        the square root of the number of classes, but at most 10.
-    min_similarity : float, default=0.0
-        The cosine that the centroids of similar classes must exceed.
+        The most classes that count as similar to each. Fewer make "filter" move more. None means 10
+        or, for "filter", half the square root of the number of classes if that is less.
+    min_similarity : float, default=None
+        The cosine that the centroids of similar classes must exceed. None means 0 for "filter" and
+        0.5 for "pairs".
     max_refits : int, default=20
         The most fits that "search" spends on trying edits.
     n_jobs : int, default=None
@@ -83,7 +86,7 @@ class TaxonomyRewirer(TaxonomyRepairer):
         classes: MatrixLike = None,
         method: str = "filter",
         n_neighbors: int | None = None,
-        min_similarity: float = 0.0,
+        min_similarity: float | None = None,
         max_refits: int = 20,
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -100,15 +103,18 @@ class TaxonomyRewirer(TaxonomyRepairer):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_choice("method", self.method, ("filter", "search"))
+        check_choice("method", self.method, ("filter", "pairs", "search"))
         if self.n_neighbors is not None:
             check_integer("n_neighbors", self.n_neighbors)
-        check_real("min_similarity", self.min_similarity, allow_zero=True)
-        if self.min_similarity >= 1:
-            raise ValueError(f"min_similarity must be under 1; got {self.min_similarity!r}.")
+        if self.min_similarity is not None:
+            check_real("min_similarity", self.min_similarity, allow_zero=True)
+            if self.min_similarity >= 1:
+                raise ValueError(f"min_similarity must be under 1; got {self.min_similarity!r}.")
 
     def _repair(self, problem: Problem, draft: Draft) -> Draft:
         if self.method == "search":
             return search(problem, draft, rearrangements, self.max_refits, macro=True)
-        rewire(problem, draft, self.n_neighbors, self.min_similarity, self.n_jobs)
+        edit, default = (rewire, 0.0) if self.method == "filter" else (unite_pairs, 0.5)
+        min_similarity = default if self.min_similarity is None else self.min_similarity
+        edit(problem, draft, self.n_neighbors, min_similarity, self.n_jobs)
         return draft
