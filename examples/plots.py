@@ -16,6 +16,7 @@ from sklearn_mtl import (
     Corpus,
     MTLNeighborhoodClassifier,
     STLClassifier,
+    TaxonomyFlattener,
     TLNeighborhoodClassifier,
     TopDownClassifier,
     TransferPipeline,
@@ -52,6 +53,10 @@ def taxonomy_displays():
     model = make_pipeline(TfidfTransformer(), TopDownClassifier(data.hierarchy, random_state=0))
     model.fit(data.X_train, data.y_train)
     yield "errors", plot.TaxonomyDisplay.from_estimator(model, data.X_test, data.y_test)
+
+    flattener = TaxonomyFlattener(hierarchy=data.hierarchy, random_state=0)
+    model = make_pipeline(TfidfTransformer(), flattener).fit(data.X_train, data.y_train)
+    yield "repairs", plot.TaxonomyDisplay.from_repair(model)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn_mtl import (
     AdaptiveTransferClassifier,
     Corpus,
+    OrthogonalTransferClassifier,
     SCutClassifier,
     STLClassifier,
     TaxonomyClassifier,
@@ -77,6 +78,6 @@ def test_errors_name_the_cause():
         top_terms(model, "cow")
     with pytest.raises(ValueError, match="each of the 3 features"):
         top_terms(model, "cat", feature_names=["one"])
-    for classifier in TopDownClassifier, TaxonomyClassifier:
+    for classifier in TopDownClassifier, OrthogonalTransferClassifier, TaxonomyClassifier:
         with pytest.raises(ValueError, match="flat linear classifier"):
             top_terms(classifier().fit(np.eye(3), Y[:3]), "cat")

@@ -22,6 +22,7 @@ from sklearn_mtl import (
     Corpus,
     Hierarchy,
     STLClassifier,
+    TaxonomyFlattener,
     TLNeighborhoodClassifier,
     TLNeighborhoodClassifierCV,
     TopDownClassifier,
@@ -186,6 +187,11 @@ def test_edits_are_marked():
     assert "dog\n→ oak" in texts(display)
 
 
+def test_repairs_are_drawn_on_the_original_taxonomy():
+    model = TaxonomyFlattener(hierarchy=PETS, method="level").fit(np.eye(3), ["cat", "dog", "oak"])
+    assert {"pet", "Flattened"} <= set(texts(TaxonomyDisplay.from_repair(model)))
+
+
 def test_names_in_a_large_taxonomy_do_not_overlap():
     data = make_hierarchical_corpus(3000, n_classes=3000, document_length=1, random_state=0)
     display = TaxonomyDisplay(data.hierarchy).plot()
@@ -230,4 +236,4 @@ def test_example(monkeypatch, tmp_path):
     example = str(Path(__file__).parents[1] / "examples" / "plots.py")
     monkeypatch.setattr(sys, "argv", [example, str(tmp_path)])
     runpy.run_path(example, run_name="__main__")
-    assert {"class_size", "roc", "errors"} <= {path.stem for path in tmp_path.glob("*.png")}
+    assert {"class_size", "roc", "errors", "repairs"} <= {path.stem for path in tmp_path.glob("*.png")}
