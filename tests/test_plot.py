@@ -236,4 +236,4 @@ def test_example(monkeypatch, tmp_path):
     example = str(Path(__file__).parents[1] / "examples" / "plots.py")
     monkeypatch.setattr(sys, "argv", [example, str(tmp_path)])
     runpy.run_path(example, run_name="__main__")
-    assert {"class_size", "roc", "errors", "repairs"} <= {path.stem for path in tmp_path.glob("*.png")}
+    assert len(list(tmp_path.glob("*.png"))) == 6
