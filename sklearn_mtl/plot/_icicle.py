@@ -20,6 +20,11 @@ class Boxes(NamedTuple):
     def n_leaves(self) -> int:
         return int((self.tops + self.heights).max())
 
+    @property
+    def is_thin(self) -> Array:
+        """Whether a white outline would hide each box's colour."""
+        return self.heights <= self.n_leaves / 150
+
     def corners(self) -> Any:
         """Return the four (x, y) corners of each box."""
         x = self.columns[:, None] + [0, 0.98, 0.98, 0]

@@ -130,8 +130,7 @@ class TaxonomyDisplay(Display):
         from matplotlib.collections import PolyCollection
 
         self.nodes_ = self.hierarchy.nodes[boxes.nodes]
-        # The gaps between thin boxes would hide their colours.
-        gaps = np.where(boxes.heights > boxes.n_leaves / 150, 0.5, 0)
+        gaps = np.where(boxes.is_thin, 0, 0.5)
         self.boxes_ = PolyCollection(
             boxes.corners(), facecolors=_PLAIN, edgecolors="white", linewidths=gaps
         )
@@ -173,7 +172,10 @@ class TaxonomyDisplay(Display):
         for kind, color in _EDIT_COLORS.items():
             if any(chosen := [kinds.get(label) == kind for label in self.nodes_.tolist()]):
                 # Their outlines keep the thinnest boxes visible.
-                mark = PolyCollection(boxes.corners()[chosen], color=color, lw=0.5, label=kind)
+                edges = np.where(boxes.is_thin[chosen], color, "white").tolist()
+                mark = PolyCollection(
+                    boxes.corners()[chosen], fc=color, ec=edges, lw=0.5, label=kind
+                )
                 marks.append(self.ax_.add_collection(mark))
         if marks:
             place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0)}
