@@ -69,6 +69,14 @@ def tuned_on_clef(model):
     return single_label_scores(model.set_params(**best), "clef")
 
 
+def calibration_error(model, data):
+    """The mean gap between the best class's probability and its hit rate, over ten bins."""
+    probabilities = model.predict_proba(data.X_test.astype(np.float32))
+    confidence, best = probabilities.max(axis=1), model.classes_[probabilities.argmax(axis=1)]
+    gaps = np.bincount((10 * confidence).astype(int), confidence - (best == data.y_test))
+    return np.abs(gaps).sum() / len(best)
+
+
 class Clef:
     params = (["flat_logistic", "hier_cost_logistic", "hr_lr", "hr_svm"], HIERARCHIES[:2])
     param_names = ("model", "hierarchy")
@@ -91,6 +99,8 @@ class Dewey:
 
     def track_macro_f1(self, *_):
         print(scores := single_label_scores(self.model, "tib_ddc"))
+        if hasattr(self.model, "predict_proba"):
+            print("calibration error:", calibration_error(self.model, self.data))
         return scores["macro"]
 
     def track_cost_in_flat_fits(self, *_):
