@@ -5,14 +5,14 @@ import signal
 import subprocess
 import sys
 import threading
+from functools import partial
 
-import numpy as np
 import pytest
 from sklearn.callback import ProgressBar, ScoringMonitor
 from sklearn.model_selection import GridSearchCV, KFold
 
 from sklearn_mtl import STLClassifier, TLNeighborhoodClassifier
-from sklearn_mtl._engine import _dual
+from sklearn_mtl._engine import _block
 
 from .oracles import small_corpora
 
@@ -67,17 +67,20 @@ def test_verbose(capsys):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("n_jobs", [1, 2])
-def test_ctrl_c_stops_the_fit_and_its_threads(n_jobs, monkeypatch):
+def test_ctrl_c_stops_the_fit_and_its_threads(n_jobs, monkeypatch, request):
     workers, first = set(), threading.Lock()
 
-    def never_converge(self, tol):
+    def never_converge(*_):
         workers.add(threading.current_thread())
         if first.acquire(blocking=False):
             os.kill(os.getpid(), signal.SIGINT)
-        self.gaps = np.ones_like(self.gaps)
+        return True
 
-    monkeypatch.setattr(_dual.DualAscent, "iterate", never_converge)
-    model = STLClassifier(n_jobs=n_jobs, max_iter=10**9)
+    monkeypatch.setattr(_block.Progress, "goes_on", never_converge)
+    # A job that a shell started in the background ignores the signal.
+    request.addfinalizer(partial(signal.signal, signal.SIGINT, signal.getsignal(signal.SIGINT)))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    model = STLClassifier(n_jobs=n_jobs)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     for worker in workers - {threading.current_thread()}:
