@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 from asv_runner.benchmarks.mark import SkipNotImplemented
+from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 
 from sklearn_mtl import (
@@ -47,8 +48,11 @@ def make(model_name, data_name, hierarchy="true", **parameters):
 
 
 def single_label_scores(model, name):
+    """Also give macro-F1 over the classes of the test file, leaving out those only predicted."""
     data = corpora.load(name)
-    return f1_scores(data.y_test, model.fit(data.X, data.y).predict(data.X_test))
+    predicted = model.fit(data.X, data.y).predict(data.X_test)
+    macro_true = f1_score(data.y_test, predicted, labels=np.unique(data.y_test), average="macro")
+    return f1_scores(data.y_test, predicted) | {"macro_true": 100 * macro_true}
 
 
 def multi_label_scores(model, name):
@@ -126,9 +130,9 @@ class MultiLabel:
 
 
 def track_macro_f1_gain_over_libmultilabel():
-    """On a sample of tib_bk's labels, since its per-label thresholds take hours for all."""
+    """On a sample of tib_bk's labels, since its search of each label's cost takes hours for all."""
     try:
-        from libmultilabel.linear import train_thresholding
+        from libmultilabel.linear import train_cost_sensitive
     except ImportError as error:
         raise SkipNotImplemented("libmultilabel is not installed") from error
     X, y, X_test, y_test, classes = multi_label("tib_bk")
@@ -137,7 +141,7 @@ def track_macro_f1_gain_over_libmultilabel():
     print("all labels:", f1_scores(y_test, predicted))
 
     sample = np.argsort(np.ravel(y.sum(axis=0)), kind="stable")[15::30]
-    peer = train_thresholding(y[:, sample], X, options="-s 1 -B 1 -m 1", verbose=False)
+    peer = train_cost_sensitive(y[:, sample], X, options="-s 1 -B 1", verbose=False)
     truth = y_test[:, sample]
     ours = f1_scores(truth, predicted[:, sample])["macro"]
     theirs = f1_scores(truth, np.asarray(peer.predict_values(X_test)) > 0)["macro"]
