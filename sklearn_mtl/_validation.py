@@ -81,7 +81,7 @@ def canonical_csr(X: Sparse, name: str) -> Sparse:
     if X.format not in ("csr", "csc", "coo", "bsr"):
         X = X.tocsr()
     # SciPy's conversions trust the indices too, so this comes first.
-    if problem := _index_problem(X):
+    if problem := index_problem(X):
         raise ValueError(f"{name} is a malformed sparse matrix: {problem}.")
     # A new container also drops SciPy's cached flags, which may be out of date.
     X = sp.csr_array(X)
@@ -91,7 +91,7 @@ def canonical_csr(X: Sparse, name: str) -> Sparse:
     return X
 
 
-def _index_problem(X: Sparse) -> str | None:
+def index_problem(X: Sparse) -> str | None:
     """Describe what is wrong with the index arrays of a CSR, CSC, BSR or COO matrix."""
     if X.format == "coo":
         bounded = list(zip(X.coords, X.shape, strict=True))

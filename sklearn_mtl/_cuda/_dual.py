@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from .._engine import _dual as schedule
 from .._engine._design import Design
-from .._engine._sweeps import _MAX_VISITS
+from .._engine._sweeps import MAX_VISITS
 from .._engine._tasks import Tasks, relative_gaps
 from .._sparse import offsets
 from .._typing import Array, Sparse
@@ -146,7 +146,7 @@ class Wave:
     def _plan(self, active: Array) -> Array:
         """Plan the next sweep; return the sum of the known gaps in each block."""
         known_gaps = empty(len(active), np.float64)
-        limits = schedule._SWEEP_SHARE * self._n_rows, _MAX_VISITS
+        limits = schedule._SWEEP_SHARE * self._n_rows, MAX_VISITS
         self._schedule("plan_visits", active, *self._shares, *limits, self._visits, known_gaps)
         return known_gaps.get()
 

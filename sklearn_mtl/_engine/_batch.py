@@ -19,7 +19,7 @@ from ._tasks import Tasks
 Tracker = Callable[[Iterator[Solution], int], Iterable[Solution]]
 
 #: Solvers hold a row's weight divided by the penalty, and its products, in float32.
-_MAX_COST = 1e15
+MAX_COST = 1e15
 
 _thread_pools = cache(ThreadpoolController)
 
@@ -35,9 +35,9 @@ def solve(
 ) -> Solution:
     """Solve every task, and warn if some stop short of ``settings.tol``."""
     largest_cost = max(tasks.positives.data.max(initial=0), tasks.negative_costs.max())
-    if largest_cost / _MAX_COST > tasks.penalty.min():
+    if largest_cost / MAX_COST > tasks.penalty.min():
         raise ValueError(
-            f"A row's weight, {largest_cost:g}, is over {_MAX_COST:g} times the penalty, "
+            f"A row's weight, {largest_cost:g}, is over {MAX_COST:g} times the penalty, "
             f"{tasks.penalty.min():g}. Raise alpha, or scale the weights down."
         )
     # A block takes as long as its slowest task, so tasks of like size go together. The largest go

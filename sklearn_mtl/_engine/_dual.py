@@ -22,7 +22,7 @@ from ._tasks import Block, relative_gaps
 #: float32 cannot certify a much smaller relative gap.
 FINEST_TOL = 1e-5
 
-# The schedule. Halving or doubling any of these changes the running time by about a tenth.
+# The schedule. Chosen by counting visits on text; the optimum is broad.
 _OPENING_SHARE = 0.1  # Of the negative rows, in the first sweep.
 _OPENING_VISITS = 8.0  # To each positive row, in the first sweep.
 _SWEEP_SHARE = 0.2  # Visits by gap in a later sweep, as a share of the rows.

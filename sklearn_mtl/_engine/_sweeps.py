@@ -10,7 +10,7 @@ from .._typing import Array, Rows
 from . import _losses
 from ._lanes import CACHE_LINE, load, prefetch, store, zero_like
 
-_MAX_VISITS = 30.0
+MAX_VISITS = 30.0
 _ENTRIES_PER_LINE = CACHE_LINE // 4
 
 
@@ -129,7 +129,7 @@ def plan_visits(row_gaps: Array, row_stiffness: Array, budget: float, visits: Ar
         total += visits[i]
     scale = budget / total if total > 0 else 0.0
     for i in range(len(visits)):
-        visits[i] = max(min(visits[i] * scale, _MAX_VISITS), min(2 * row_stiffness[i], 1.0))
+        visits[i] = max(min(visits[i] * scale, MAX_VISITS), min(2 * row_stiffness[i], 1.0))
     return total_gap
 
 

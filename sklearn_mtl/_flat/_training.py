@@ -67,7 +67,7 @@ class Training:
         if settings is None:
             settings = Settings(estimator.loss, estimator.tol, estimator.max_iter, estimator.prune)
         tasks = replace(tasks, start=self.start(stage, names, design.n_weights))
-        track = partial(self._track, stage)
+        track = partial(self.track, stage)
         solution = solve(
             design, tasks, settings, self.random_state, estimator.n_jobs, track, estimator.device
         )
@@ -86,7 +86,7 @@ class Training:
         padded = sp.vstack([weights, sp.csr_array((1, n_weights), dtype=weights.dtype)], "csr")
         return padded[[position.get(name, -1) for name in names]]
 
-    def _track(self, stage: str, blocks: Iterator[Solution], n_blocks: int) -> Iterator[Solution]:
+    def track(self, stage: str, blocks: Iterator[Solution], n_blocks: int) -> Iterator[Solution]:
         """Report each block to the callbacks and, if verbose, on standard output."""
         estimator, began = self.estimator, time.perf_counter()
         context = self.callback_context.subcontext(stage, max_subtasks=n_blocks)

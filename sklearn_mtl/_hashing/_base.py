@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._cuda import check_device
 from .._parameters import check_choice, check_flag, check_integer, check_n_jobs
 from .._typing import MatrixLike, Seed, Sparse
-from .._validation import _index_problem, check_features
+from .._validation import check_features, index_problem
 from ._kernels import are_positive
 
 _Result = TypeVar("_Result")
@@ -111,4 +111,4 @@ def _is_positive_csr(X: MatrixLike) -> bool:
     """Tell whether ``X`` is valid as it stands, with no entries that are zero or could cancel."""
     if not (sp.issparse(X) and X.format == "csr" and X.ndim == 2 and X.dtype in _PLAIN_TYPES):
         return False
-    return bool(X.data.size and not _index_problem(X) and are_positive(X.data))
+    return bool(X.data.size and not index_problem(X) and are_positive(X.data))

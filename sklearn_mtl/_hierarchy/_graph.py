@@ -38,7 +38,7 @@ class Hierarchy:
 
     def __init__(self, edges: Iterable[Sequence[Label]], nodes: Iterable[Label] = ()) -> None:
         pairs = [_as_edge(edge) for edge in _rows(edges)]
-        labels = {label for pair in pairs for label in pair}.union(map(_as_label, nodes))
+        labels = {label for pair in pairs for label in pair}.union(map(as_label, nodes))
         if not labels:
             raise ValueError("A hierarchy needs at least one node.")
         ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
@@ -336,7 +336,7 @@ def _rows(table: Any) -> Iterable[Any]:
     return np.asarray(table, dtype=object).tolist() if hasattr(table, "shape") else table
 
 
-def _as_label(value: Any) -> Label:
+def as_label(value: Any) -> Label:
     if isinstance(value, str):
         return str(value)
     # Whole floats are what numpy.loadtxt and data frames with gaps make of integers.
@@ -349,21 +349,21 @@ def _as_edge(edge: Any) -> tuple[Label, Label]:
     if isinstance(edge, str) or not hasattr(edge, "__len__") or len(edge) != 2:
         raise ValueError(f"An edge must be a (parent, child) pair; got {_brief.repr(edge)}.")
     parent, child = edge
-    return _as_label(parent), _as_label(child)
+    return as_label(parent), as_label(child)
 
 
 def _as_path(path: Any, separator: str) -> list[Label]:
     if not isinstance(path, Iterable):
         raise ValueError(f"A path must be a sequence of names or a string; got {path!r}.")
     names = path.removeprefix(separator).split(separator) if isinstance(path, str) else list(path)
-    while names and _is_padding(names[-1]):
+    while names and is_padding(names[-1]):
         names.pop()
-    if any(map(_is_padding, names)):
+    if any(map(is_padding, names)):
         raise ValueError(f"The path {_brief.repr(path)} has a gap.")
-    return [_as_label(name) for name in names]
+    return [as_label(name) for name in names]
 
 
-def _is_padding(name: Any) -> bool:
+def is_padding(name: Any) -> bool:
     if isinstance(name, str):
         return not name
     return name is None or str(name) in ("nan", "<NA>")

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn.utils import check_random_state
 
 from .._typing import Array, Matrix, Seed, Sparse
-from ._graph import Hierarchy, Label, _as_label
+from ._graph import Hierarchy, Label, as_label
 
 #: Entries of a centroid under this share of its largest barely affect which classes are alike.
 _FAINT = 0.15
@@ -60,7 +60,7 @@ def class_nodes(hierarchy: Hierarchy, classes: Array) -> Array:
 
 def _leaf_label(label: object) -> Label:
     try:
-        return _as_label(label)
+        return as_label(label)
     except ValueError:  # Classes can also be dates, bytes or huge numbers.
         return str(label)
 

@@ -8,7 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from .._engine import Tasks, single_precision
-from .._engine._batch import _MAX_COST
+from .._engine._batch import MAX_COST
 from .._flat import FlatClassifier, Training
 from .._parameters import check_choice, check_integer, check_real
 from .._typing import Sparse
@@ -59,9 +59,9 @@ class JointClassifier(FlatClassifier):
             random_state=training.random_state,
             start=start,
         )
-        if training.row_weights.max() > _MAX_COST * self.alpha:
+        if training.row_weights.max() > MAX_COST * self.alpha:
             raise ValueError(
-                f"Some rows weigh over {_MAX_COST:g} times alpha. Raise alpha, or scale them down."
+                f"Some rows weigh over {MAX_COST:g} times alpha. Raise alpha, or scale them down."
             )
         is_dense = self.regularizer == "trace" and problem.coupling
         if is_dense and (gigabytes := memory_needed(problem) / 1e9) > self.max_memory:

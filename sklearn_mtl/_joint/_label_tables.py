@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
-from .._hierarchy._graph import _is_padding
+from .._hierarchy._graph import is_padding
 from .._labels import Labels, encode_labels, name_columns
 from .._typing import Array, MatrixLike
 
@@ -50,7 +50,7 @@ def as_table(y: MatrixLike, n_hierarchies: int) -> tuple[Array, Array]:
             "None in each cell. For more labels, put an indicator matrix for each hierarchy side "
             "by side, and name their columns with classes=."
         )
-    return table, ~np.vectorize(_is_padding, otypes=[bool])(table)
+    return table, ~np.vectorize(is_padding, otypes=[bool])(table)
 
 
 def _from_table(y: MatrixLike, n_hierarchies: int) -> list[Labels]:

@@ -14,7 +14,7 @@ from .._flat import Training
 from .._hierarchy import Hierarchy
 from .._hierarchy._learning import learn_hierarchy
 from .._linear import _scoring
-from .._linear._classifier import _is_logistic
+from .._linear._classifier import is_logistic
 from .._parameters import check_choice, check_integer
 from .._typing import Array, MatrixLike, Seed, Sparse
 from . import _links
@@ -184,7 +184,7 @@ class MultiHierarchyClassifier(JointClassifier):
         columns, scores = map(np.concatenate, zip(*ranked, strict=True))
         return self.classes_[own][columns], scores
 
-    @available_if(_is_logistic)
+    @available_if(is_logistic)
     def predict_proba(self, X: MatrixLike) -> Array:
         """Estimate as `STLClassifier` does. For a table, each hierarchy's classes sum to 1."""
         estimates = super().predict_proba(X)

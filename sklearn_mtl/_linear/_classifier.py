@@ -21,10 +21,10 @@ from .._validation import check_features
 from . import _scoring
 
 #: A batch of scores this large is still in cache when it is reduced.
-_BATCH_MEBIBYTES = 8
+BATCH_MEBIBYTES = 8
 
 
-def _is_logistic(classifier: "LinearClassifier") -> bool:
+def is_logistic(classifier: "LinearClassifier") -> bool:
     if classifier.loss != "log_loss":
         raise AttributeError(f"Probabilities need loss='log_loss'; got {classifier.loss!r}.")
     return True
@@ -101,7 +101,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
             columns, scores = map(np.concatenate, zip(*ranked, strict=True))
         return self.classes_[columns], scores
 
-    @available_if(_is_logistic)
+    @available_if(is_logistic)
     def predict_proba(self, X: MatrixLike) -> Array:
         """Estimate the probability of every class. Only for ``loss="log_loss"``.
 
@@ -124,7 +124,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
 
         return self._per_class(X, probabilities)
 
-    @available_if(_is_logistic)
+    @available_if(is_logistic)
     def predict_log_proba(self, X: MatrixLike) -> Array:
         """Return the logarithm of `predict_proba`."""
         probabilities = self.predict_proba(X)
@@ -200,7 +200,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         return self._for_each_batch(X, run)
 
     def _for_each_batch(self, X: Matrix, run: Callable[[Matrix, slice], Any]) -> list[Any]:
-        memory = min(_BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
+        memory = min(BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
         size = max(1, int(memory) // (X.dtype.itemsize * len(self.classes_)))
         if X.shape[0] <= size:
             return [run(X, slice(None))]

@@ -19,7 +19,7 @@ from .._sparse import offsets
 from .._typing import Array, Matrix, Sparse
 from ._parts import fit_part, held_out_folds
 
-# For rows of unit length. Halving or doubling any of these costs about 0.3 points of macro-F1.
+# Chosen on validation data, for rows of unit length.
 _EXTERNAL_ALPHA = 0.03
 _TEMPERATURE = 4.0
 _PROFILE_SIZE = 100

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._engine import Design, make_design
-from .._engine._batch import _MAX_COST
+from .._engine._batch import MAX_COST
 from .._flat import Training
 from .._labels import IndicatorFormat, Labels
 from .._linear import _scoring
@@ -68,9 +68,9 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
 
     def _design(self, training: Training, n_outputs: int, more_bytes: float = 0) -> Design:
         """Return the rows for the solver, or refuse a problem that is out of its range."""
-        if (heaviest := training.row_weights.max()) > _MAX_COST * self.alpha:
+        if (heaviest := training.row_weights.max()) > MAX_COST * self.alpha:
             raise ValueError(
-                f"A row's weight, {heaviest:g}, is over {_MAX_COST:g} times alpha. Raise alpha, or "
+                f"A row's weight, {heaviest:g}, is over {MAX_COST:g} times alpha. Raise alpha, or "
                 "scale the weights down."
             )
         design = make_design([training.X], training.constant)

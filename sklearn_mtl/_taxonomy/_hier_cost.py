@@ -37,7 +37,7 @@ class HierCostClassifier(TaxonomyGuidedClassifier):
         Multiply each row's cost by ``1 + 20 / (1 + exp(max(n - 10, 0)))``, where n is the total
         weight of its own class: 11 for classes of up to 10 rows, and nearly 1 from 15 on.
     alpha : float, default=10.0
-        Strength of the penalty. Costs are not normalised, so ten times the costs equal a tenth of
+        Strength of the penalty. Costs are not normalised, so larger ones call for a larger
         ``alpha``. For the logistic loss on TF-IDF, start from 0.1.
     loss : {"log_loss", "hinge", "squared_hinge", "squared_error"}, default="squared_hinge"
         As in `STLClassifier`. The paper's is the logistic loss.

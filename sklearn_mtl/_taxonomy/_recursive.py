@@ -59,7 +59,7 @@ class RecursiveRegularizationClassifier(TaxonomyGuidedClassifier):
     max_iter : int, default=None
         The most rounds, each of which solves every class once. With None, small problems run to
         ``tol``, and large ones stop without a warning after as few as 4 rounds: the objective is
-        then some percent above its minimum, but more rounds barely change the accuracy.
+        then well short of ``tol``, but more rounds barely change the accuracy.
     prune, fit_intercept, intercept_scaling, class_weight
         As in `STLClassifier`.
     warm_start, n_jobs, device, random_state, verbose

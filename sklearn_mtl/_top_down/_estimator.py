@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._flat import Training
 from .._hierarchy import Hierarchy, class_nodes, learn_hierarchy
-from .._linear._classifier import _BATCH_MEBIBYTES
+from .._linear._classifier import BATCH_MEBIBYTES
 from .._parameters import check_choice, check_integer, check_real
 from .._taxonomy._base import TaxonomyGuidedClassifier
 from .._typing import Array, Matrix, MatrixLike, Rows, Seed, Sparse
@@ -393,7 +393,7 @@ class TopDownClassifier(TaxonomyGuidedClassifier):
             _, scores, _ = self._model.search(rows, beam)
             return reduce((scores - scores[:, ::-1]) / 2 if self._is_binary() else scores, batch)
 
-        memory = min(_BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
+        memory = min(BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
         return self._map(X, max(1, int(memory) // (8 * len(self.classes_))), run)
 
     def _best(self, X: MatrixLike, k: int) -> tuple[Array, ...]:

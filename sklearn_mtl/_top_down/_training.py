@@ -76,7 +76,7 @@ class BranchTrainer:
         # The packs set this limit too, and would undo one another's.
         with threadpool_limits(1, "blas"):
             weights, n_iters, gaps = zip(
-                *training._track(stage, solutions(), len(packs)), strict=True
+                *training.track(stage, solutions(), len(packs)), strict=True
             )
         training.n_iter = max(n_iters)
         training.worst_gap = float(max(chain(*gaps)))

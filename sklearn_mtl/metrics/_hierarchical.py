@@ -188,11 +188,11 @@ def _encode(
         raise TypeError(f"hierarchy must be a Hierarchy; got {type(hierarchy).__name__}.")
     hierarchy.check_acyclic()
     hierarchy = hierarchy.with_single_root()
-    T, P = (_mark_nodes(labels, hierarchy, classes) for labels in encode_pair(y_true, y_pred))
+    T, P = (mark_nodes(labels, hierarchy, classes) for labels in encode_pair(y_true, y_pred))
     return hierarchy, T, P
 
 
-def _mark_nodes(labels: Labels, hierarchy: Hierarchy, classes: MatrixLike) -> Sparse:
+def mark_nodes(labels: Labels, hierarchy: Hierarchy, classes: MatrixLike) -> Sparse:
     if not labels.indicator_format:
         classes = labels.classes
     elif classes is None or len(classes) != len(labels.classes):

@@ -10,7 +10,7 @@ from .._nesting import layer_with
 from .._parameters import check_integer
 from .._typing import MatrixLike
 from ..metrics._common import encode_pair
-from ..metrics._hierarchical import _mark_nodes
+from ..metrics._hierarchical import mark_nodes
 from ._drawing import Display, Names, add_legend, name_of, shorten, show_verbatim
 from ._icicle import Boxes, lay_out
 
@@ -94,7 +94,7 @@ class TaxonomyDisplay(Display):
             As in `plot`.
         """
         ancestors, pair = hierarchy.ancestors(), encode_pair(y_true, y_pred)
-        true, predicted = (_mark_nodes(labels, hierarchy, classes) @ ancestors for labels in pair)
+        true, predicted = (mark_nodes(labels, hierarchy, classes) @ ancestors for labels in pair)
         n_rows, n_found = true.sum(axis=0), true.multiply(predicted).sum(axis=0)
         errors = 1 - n_found / np.where(n_rows, n_rows, np.nan)
         return cls(hierarchy, errors=errors).plot(**options)
