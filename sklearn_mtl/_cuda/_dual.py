@@ -102,9 +102,9 @@ class Wave:
 
     def iterate(self, active: Array, tol: float) -> None:
         """Sweep until the gaps are probably under ``tol`` or the shares are stale, then measure."""
-        goals = np.maximum(3 * tol, schedule._STALE * self._plan(active))
-        busy, deadlines = active, self.passes + schedule._MAX_PASSES
-        for _ in range(schedule._MAX_SWEEPS):
+        goals = np.maximum(3 * tol, schedule.STALE * self._plan(active))
+        busy, deadlines = active, self.passes + schedule.MAX_PASSES
+        for _ in range(schedule.MAX_SWEEPS):
             self._visit(busy)
             done = (self._plan(busy) < goals) | (self.passes > deadlines)[busy]
             if done.all():
@@ -116,10 +116,10 @@ class Wave:
         """Fit the positive rows against a sample of the others."""
         positives = [np.unique(tasks.positives.indices) for tasks in blocks]
         sizes = np.array([len(rows) for rows in positives])
-        budget = schedule._SWEEP_SHARE * self._n_rows
-        visits = 1 + np.minimum(schedule._OPENING_VISITS, budget / (1 + sizes))
+        budget = schedule.SWEEP_SHARE * self._n_rows
+        visits = 1 + np.minimum(schedule.OPENING_VISITS, budget / (1 + sizes))
         entries = visits.repeat(sizes), np.concatenate(positives), offsets(sizes)
-        self._visits.fill(schedule._OPENING_SHARE)
+        self._visits.fill(schedule.OPENING_SHARE)
         _scatter(sp.csr_array(entries, self._visits.shape), self._visits, width=1)
         self._visit(everyone)
         self._weigh_lanes(everyone, self._primals.get())
@@ -146,7 +146,7 @@ class Wave:
     def _plan(self, active: Array) -> Array:
         """Plan the next sweep; return the sum of the known gaps in each block."""
         known_gaps = empty(len(active), np.float64)
-        limits = schedule._SWEEP_SHARE * self._n_rows, MAX_VISITS
+        limits = schedule.SWEEP_SHARE * self._n_rows, MAX_VISITS
         self._schedule("plan_visits", active, *self._shares, *limits, self._visits, known_gaps)
         return known_gaps.get()
 

@@ -23,12 +23,12 @@ from ._tasks import Block, relative_gaps
 FINEST_TOL = 1e-5
 
 # The schedule. Chosen by counting visits on text; the optimum is broad.
-_OPENING_SHARE = 0.1  # Of the negative rows, in the first sweep.
-_OPENING_VISITS = 8.0  # To each positive row, in the first sweep.
-_SWEEP_SHARE = 0.2  # Visits by gap in a later sweep, as a share of the rows.
-_MAX_SWEEPS = 20  # In one iteration.
-_MAX_PASSES = 2.0  # The same limit, in visits for each row.
-_STALE = 0.01  # Once the known gaps shrink this much, rows not visited hold most of the gap.
+OPENING_SHARE = 0.1  # Of the negative rows, in the first sweep.
+OPENING_VISITS = 8.0  # To each positive row, in the first sweep.
+SWEEP_SHARE = 0.2  # Visits by gap in a later sweep, as a share of the rows.
+MAX_SWEEPS = 20  # In one iteration.
+MAX_PASSES = 2.0  # The same limit, in visits for each row.
+STALE = 0.01  # Once the known gaps shrink this much, rows not visited hold most of the gap.
 
 
 class DualAscent:
@@ -66,11 +66,11 @@ class DualAscent:
 
     def iterate(self, tol: float) -> None:
         """Sweep until the gap is probably under ``tol`` or the shares are stale, then measure."""
-        budget = _SWEEP_SHARE * len(self._visits)
+        budget = SWEEP_SHARE * len(self._visits)
         known_gap = plan_visits(self._row_gaps, self._row_stiffness, budget, self._visits)
         # The known gap adds up each row's worst lane, so it overstates that of any one lane.
-        goal, deadline = max(3 * tol, _STALE * known_gap), self.passes + _MAX_PASSES
-        for _ in range(_MAX_SWEEPS):
+        goal, deadline = max(3 * tol, STALE * known_gap), self.passes + MAX_PASSES
+        for _ in range(MAX_SWEEPS):
             self._visit()
             known_gap = plan_visits(self._row_gaps, self._row_stiffness, budget, self._visits)
             if known_gap < goal or self.passes > deadline:
@@ -80,9 +80,9 @@ class DualAscent:
     def _open(self) -> None:
         """Fit the positive rows against a sample of the others."""
         positives, n_rows = self._block.positive_rows, len(self._visits)
-        self._visits[:] = _OPENING_SHARE
+        self._visits[:] = OPENING_SHARE
         self._visits[positives] = 1 + min(
-            _OPENING_VISITS, _SWEEP_SHARE * n_rows / (1 + len(positives))
+            OPENING_VISITS, SWEEP_SHARE * n_rows / (1 + len(positives))
         )
         self._visit()
         self._weigh_lanes()
