@@ -10,7 +10,14 @@ from sklearn.metrics import f1_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
-from sklearn_mtl import MTLNeighborhoodClassifier, SCutClassifier, STLClassifier
+from sklearn_mtl import (
+    HierCostClassifier,
+    MTLNeighborhoodClassifier,
+    RecursiveRegularizationClassifier,
+    SCutClassifier,
+    STLClassifier,
+    TopDownClassifier,
+)
 from sklearn_mtl._thresholds import _best_cuts
 
 from .oracles import small_corpora
@@ -34,13 +41,22 @@ def test_cuts_are_the_best_of_all_midpoints(seed, min_f1, ties):
         assert_allclose(threshold, expected if own.sum() >= 2 else 0)
 
 
-def test_thresholds_find_rare_classes():
-    tuned = SCutClassifier(STLClassifier(alpha=1), random_state=0).fit(X[:300], Y[:300])
+@pytest.mark.parametrize(
+    ("estimator", "gain"),
+    [
+        (STLClassifier(alpha=1), 0.1),
+        (TopDownClassifier(alpha=5, max_leaves=4, random_state=0), 0.05),
+        (HierCostClassifier(alpha=30, random_state=0), 0.05),
+        (RecursiveRegularizationClassifier(alpha=10, tol=0.1, random_state=0), 0.05),
+    ],
+)
+def test_thresholds_find_rare_classes(estimator, gain):
+    tuned = SCutClassifier(estimator, random_state=0).fit(X[:300], Y[:300])
     plain, ours = (
         f1_score(Y[300:], model.predict(X[300:]), average="macro", zero_division=0)
         for model in (tuned.estimator_, tuned)
     )
-    assert ours > plain + 0.1
+    assert ours > plain + gain
     assert isinstance(tuned.predict(X), sp.csr_array)
     assert_array_equal(tuned.predict(X).toarray(), tuned.decision_function(X) > 0)
 
