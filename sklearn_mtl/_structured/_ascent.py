@@ -27,7 +27,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import gen_batches
 
-from .._sparse import offsets
+from .._sparse import index_dtype, offsets
 from .._typing import Array, Rows, Sparse
 from ._sweeps import CONSTRAINT, NEW_CONSTRAINTS, sweep
 
@@ -159,7 +159,7 @@ class StructuredAscent:
         held = self._constraints[np.arange(self._constraints.shape[1]) < self._counts[:, None]]
         pulls = (held["scale"] * held["dual"]).astype(np.float32)
         shape, indptr = self._contests.winners.shape, offsets(self._counts)
-        indptr = indptr.astype(sp.get_index_dtype(maxval=len(held)))
+        indptr = indptr.astype(index_dtype(len(held)))
         up, down = (
             sp.csr_array((pulls, held[end].copy(), indptr), shape) for end in ("winner", "loser")
         )

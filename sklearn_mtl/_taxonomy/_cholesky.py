@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
 from .._jit import kernel
+from .._sparse import index_dtype, offsets
 from .._typing import Array, Rows, Sparse
 
 _WIDTH = 16
@@ -27,11 +28,11 @@ class Cholesky:
         """Return ``inv(A) B`` where it exceeds each column's floor, and ``tr(B' inv(A) B)``."""
         B = B.tocsc()
         columns = np.flatnonzero(np.diff(B.indptr))
-        counts = np.zeros(B.shape[1] + 1, np.int64)
+        counts = np.zeros(B.shape[1], np.int64)
         rows, values, trace = _substitute(
-            self._lower, self._pivots, self._places, _arrays(B), columns, floors, counts[1:]
+            self._lower, self._pivots, self._places, _arrays(B), columns, floors, counts
         )
-        indptr = counts.cumsum().astype(sp.get_index_dtype(maxval=len(rows)))
+        indptr: Array = offsets(counts).astype(index_dtype(len(rows)))
         return sp.csc_array((values, rows, indptr), B.shape).tocsr(), trace
 
 
