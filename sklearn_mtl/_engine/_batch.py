@@ -11,8 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import ThreadpoolController
 
 from .._cuda._training import solve_on_card
-from ._block import WIDE, Cancellation, Settings, Solution, solve_block
+from ._block import Cancellation, Settings, Solution, solve_block
 from ._design import Design
+from ._grouping import group_tasks
 from ._tasks import Tasks
 
 #: Wraps the blocks' solutions, whose number it is given, to report on them as they arrive.
@@ -40,10 +41,7 @@ def solve(
             f"A row's weight, {largest_cost:g}, is over {MAX_COST:g} times the penalty, "
             f"{tasks.penalty.min():g}. Raise alpha, or scale the weights down."
         )
-    # A block takes as long as its slowest task, so tasks of like size go together. The largest go
-    # first, so that no thread is left alone with them at the end.
-    order = np.argsort(-np.diff(tasks.positives.indptr), kind="stable")
-    blocks = np.split(order, range(WIDE, len(order), WIDE))
+    blocks = group_tasks(design, tasks)
     # Neither the blocks nor their seeds depend on n_jobs, so neither does the result.
     seeds = random_state.randint(2**31 - 1, size=len(blocks))
     cancellation = Cancellation()
@@ -63,7 +61,7 @@ def solve(
             cancellation.requested = True
 
     weights, n_iters, gaps = zip(*solutions, strict=True)
-    rank = np.argsort(order)
+    rank = np.argsort(np.concatenate(blocks))
     solution = Solution(sp.vstack(weights, "csr")[rank], max(n_iters), np.concatenate(gaps)[rank])
     if n_unsolved := np.count_nonzero(solution.gaps > settings.tol):
         remedy = "Raise max_iter" if solution.n_iter >= settings.max_iter else "Raise tol"
