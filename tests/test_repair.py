@@ -27,8 +27,8 @@ from sklearn_mtl import (
 from sklearn_mtl._labels import encode_labels
 from sklearn_mtl._repair._criteria import objectives, outliers
 from sklearn_mtl._repair._draft import Draft
-from sklearn_mtl._repair._filter import nearest_classes
 from sklearn_mtl._repair._problem import Problem
+from sklearn_mtl._repair._similarity import nearest_classes
 from sklearn_mtl.datasets import make_hierarchical_corpus
 
 FLATTENERS = ["global_inf", "level_inf", "level", "validation", "bound"]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
+from .._centroids import centroids
 from .._corpus import Corpus
 from .._labels import Labels, encode_external_labels
 from .._neighbors import TanimotoNeighbors
@@ -60,8 +60,8 @@ def match_classes(
     search = TanimotoNeighbors(
         min(k, len(labels.classes)), binary=similarity == "set", n_jobs=n_jobs, device=device
     )
-    search.fit(_centroids(corpus.X, labels.members, similarity))
-    distances, indices = search.kneighbors(_centroids(X, positives, similarity))
+    search.fit(centroids(corpus.X, labels.members, unit=similarity == "unit"))
+    distances, indices = search.kneighbors(centroids(X, positives, unit=similarity == "unit"))
     counts = np.count_nonzero(distances < 1, axis=1)
     return Matches(
         X=corpus.X,
@@ -69,8 +69,3 @@ def match_classes(
         neighbors=[row[:count] for row, count in zip(indices, counts, strict=True)],
         similarities=[1 - row[:count] for row, count in zip(distances, counts, strict=True)],
     )
-
-
-def _centroids(X: Matrix, members: Sparse, similarity: str) -> Matrix:
-    centroids = normalize(members, "l1") @ X
-    return normalize(centroids, copy=False) if similarity == "unit" else centroids

@@ -4,13 +4,13 @@ import math
 from itertools import count
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils import check_random_state
 
+from .._centroids import sparse_directions
 from .._typing import Array, Matrix, Seed, Sparse
 from ._graph import Hierarchy, Label, as_label
 
-#: Entries of a centroid under this share of its largest barely affect which classes are alike.
+#: See `sparse_directions`.
 _FAINT = 0.15
 _N_ROUNDS = 8
 #: A cluster may grow to this many times the mean size. That bounds the depth.
@@ -36,7 +36,7 @@ def learn_hierarchy(
     leaves = [_leaf_label(label) for label in classes.tolist()]
     taken = set(leaves)
     names = (name for number in count() if (name := f"<cluster {number}>") not in taken)
-    centroids = _centroids(X, members) if len(leaves) > max_leaves else None
+    centroids = sparse_directions(X, members, _FAINT) if len(leaves) > max_leaves else None
 
     edges: list[tuple[Label, Label]] = []
     pending = [(next(names), np.arange(len(leaves)))]
@@ -63,19 +63,6 @@ def _leaf_label(label: object) -> Label:
         return as_label(label)
     except ValueError:  # Classes can also be dates, bytes or huge numbers.
         return str(label)
-
-
-def _centroids(X: Matrix, members: Sparse) -> Sparse:
-    """Return the direction of each class's mean row, as CSR without its faint entries."""
-    sums = sp.csr_array(members @ X)
-    sums.eliminate_zeros()
-    lengths = np.diff(sums.indptr)
-    starts, lengths = sums.indptr[:-1][lengths > 0], lengths[lengths > 0]
-    sums.data /= np.repeat(np.maximum.reduceat(np.abs(sums.data), starts), lengths)
-    sums.data[np.abs(sums.data) < _FAINT] = 0
-    sums.data /= np.repeat(np.sqrt(np.add.reduceat(sums.data**2, starts)), lengths)
-    sums.eliminate_zeros()
-    return sums.astype(np.float32)
 
 
 def _cluster(points: Sparse, n_clusters: int, random_state: np.random.RandomState) -> Array:

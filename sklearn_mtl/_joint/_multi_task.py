@@ -5,8 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
+from .._centroids import centroids
 from .._flat import TARGET, Training
 from .._labels import Labels, name_columns
 from .._typing import MatrixLike, Seed, Sparse
@@ -172,8 +172,8 @@ class MultiTaskClassifier(JointClassifier):
         if self.regularizer != "graph":
             return sp.csr_array(shape)
         if self.graph is None:
-            centroids = normalize(normalize(positives, "l1") @ X)
-            pairs = _links.nearest_pairs(centroids, None, self.n_neighbors, self.n_jobs)
+            points = centroids(X, positives, unit=True)
+            pairs = _links.nearest_pairs(points, None, self.n_neighbors, self.n_jobs)
             return _links.from_pairs(pairs, len(names))
         return _links.from_user(self.graph, names)
 

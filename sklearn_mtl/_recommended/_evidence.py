@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from scipy.special import log_expit
 from sklearn.preprocessing import normalize
 
+from .._centroids import cosines
 from .._flat import Training
 from .._hierarchy import Hierarchy
 from .._linear._scoring import scores
@@ -81,9 +82,7 @@ class Evidence:
         """Return CSR rows x classes for each kind of vote. Many rows at once are much faster."""
         X = features[:, : self._n_features].astype(np.float32)
         closeness = sp.csr_array(self._voters.kneighbors_graph(X, mode="distance"))
-        # For rows of unit length, this turns the Tanimoto similarity into the cosine.
-        similarity = np.maximum(1 - closeness.data, 0)
-        closeness.data = 2 * similarity / (1 + similarity)
+        closeness.data = np.maximum(cosines(closeness.data), 0)
         return [_shares(closeness.power(power)) @ self._ballots for power in (2, 4)]
 
     def of(self, features: Matrix, votes: list[Sparse]) -> Iterator[Array]:

@@ -8,16 +8,13 @@ import math
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import normalize
 
 from .._hierarchy import Hierarchy
-from .._neighbors import TanimotoNeighbors
-from .._typing import Array, Matrix, Sparse
+from .._typing import Array, Sparse
 from ._draft import Draft, Node
 from ._problem import Problem
+from ._similarity import nearest_classes
 
-#: Entries of a centroid under this share of its largest barely affect which classes are alike.
-_FAINT = 0.1
 _MOST_NEIGHBORS = 10
 #: This many times as many classes have a say in which neighbour a stray joins.
 _VOTERS = 3
@@ -40,7 +37,7 @@ def rewire(
     k = n_neighbors or min(_MOST_NEIGHBORS, math.ceil(math.sqrt(len(classes)) / 2))
     if len(classes) < 2:
         return
-    members = sp.csr_array(problem.labels.members * problem.weights)
+    members = problem.members
     n_voters = min(_VOTERS * k, len(classes) - 1)
     similarities, neighbors = nearest_classes(problem.X, members, n_voters, n_jobs)
     similarities[similarities <= min_similarity] = 0
@@ -78,27 +75,6 @@ def rewire(
             parent = new_parent(hosts[stray], sizes[stray])
             if parent != draft.parent(label):
                 draft.move("rewire", label, parent)
-
-
-def nearest_classes(X: Matrix, members: Sparse, k: int, n_jobs: int | None) -> tuple[Array, Array]:
-    """Return the cosines and the numbers of each class's ``k`` most similar, best first."""
-    search = TanimotoNeighbors(k, n_jobs=n_jobs).fit(_centroids(X, members))
-    distances, neighbors = search.kneighbors()
-    # Between unit vectors, the Tanimoto similarity is cos / (2 - cos).
-    return 2 * (1 - distances) / (2 - distances), neighbors
-
-
-def _centroids(X: Matrix, members: Sparse) -> Sparse:
-    """Return the direction of each class, with less weight on features that most classes have."""
-    sums = sp.csr_array(members @ X)
-    sums.eliminate_zeros()
-    # Common words add up in a large class, which would make it the neighbour of every other.
-    n_users = np.bincount(sums.indices)
-    sums.data *= np.log((sums.shape[0] + 1) / np.maximum(n_users, 1))[sums.indices]
-    sums = normalize(sums, "max", copy=False)
-    sums.data[np.abs(sums.data) < _FAINT] = 0
-    sums.eliminate_zeros()
-    return normalize(sums, copy=False).astype(np.float32)
 
 
 def _are_near(hierarchy: Hierarchy, nodes: Array, neighbors: Array) -> Array:

@@ -1,11 +1,10 @@
 """Rewiring that unites each pair of similar leaf classes, the most similar first (rewHier)."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from ._draft import Draft, Node
-from ._filter import nearest_classes
 from ._problem import Problem
+from ._similarity import nearest_classes
 
 _DEFAULT_NEIGHBORS = 10
 
@@ -21,8 +20,7 @@ def unite_pairs(
     classes, hierarchy = problem.classes, problem.hierarchy
     if not (k := min(n_neighbors or _DEFAULT_NEIGHBORS, len(classes) - 1)):
         return
-    members = sp.csr_array(problem.labels.members * problem.weights)
-    similarities, neighbors = nearest_classes(problem.X, members, k, n_jobs)
+    similarities, neighbors = nearest_classes(problem.X, problem.members, k, n_jobs)
     is_leaf = hierarchy.is_leaf[hierarchy.index(classes)]
     rows, ranks = np.nonzero(
         (similarities > min_similarity) & is_leaf[:, None] & is_leaf[neighbors]

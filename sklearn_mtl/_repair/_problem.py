@@ -34,6 +34,11 @@ class Problem:
         return np.ones(self.X.shape[0]) if self.sample_weight is None else self.sample_weight
 
     @property
+    def members(self) -> Sparse:
+        """CSR, classes x rows: the weights of each class's own rows."""
+        return (self.labels.members * self.weights).tocsr()
+
+    @property
     def y(self) -> Any:
         labels, by_row = self.labels, self.labels.members.T.tocsr()
         if labels.indicator_format is None:
