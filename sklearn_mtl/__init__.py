@@ -1,6 +1,8 @@
 """scikit-learn estimators for text classification over thousands of rare classes."""
 
+from ._checkpoints import checkpoints
 from ._corpus import Corpus
+from ._estimate import estimate_memory
 from ._flat import (
     MTLNeighborhoodClassifier,
     SSLNeighborhoodClassifier,
@@ -53,5 +55,7 @@ __all__ = [
     "TaxonomyRewirer",
     "TopDownClassifier",
     "TransferPipeline",
+    "checkpoints",
     "concatenate_corpora",
+    "estimate_memory",
 ]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed
+from joblib import delayed
 from sklearn.utils import gen_batches
 
 from .._engine import _lanes
@@ -12,6 +12,7 @@ from .._engine._block import Cancellation, Progress, Settings, Solution, finish_
 from .._engine._design import Design
 from .._engine._losses import LOSSES
 from .._engine._tasks import Tasks
+from .._parallel import run_jobs
 from .._sparse import index_dtype, offsets
 from .._typing import Array, Sparse
 from . import _runtime
@@ -45,12 +46,13 @@ def solve_on_card(
 
         stalled = [number for number, block in enumerate(progress) if not block.is_solved]
         # A generator, so that the host holds the coordinates of a few blocks only.
-        finished = Parallel(n_jobs, prefer="threads", return_as="generator")(
+        jobs = (
             delayed(_finish_on_host)(
                 design, blocks[b], settings, wave.coordinates[b].get(), progress[b], cancellation
             )
             for b in stalled
         )
+        finished = run_jobs(jobs, n_jobs)
         for number, (tasks, block) in enumerate(zip(blocks, progress, strict=True)):
             if block.is_solved:
                 weights = _prune(design, readout, wave.coordinates[number], tasks, settings.prune)

@@ -6,6 +6,7 @@ An estimator puts its rows in a `Design`, describes its `Tasks`, and calls `solv
 from ._batch import Tracker, solve
 from ._block import Settings, Solution
 from ._design import Design, make_design, make_local_design, single_precision
+from ._joining import join_rows
 from ._losses import LOSSES
 from ._tasks import CostFactors, Tasks
 
@@ -17,6 +18,7 @@ __all__ = [
     "Solution",
     "Tasks",
     "Tracker",
+    "join_rows",
     "make_design",
     "make_local_design",
     "single_precision",

@@ -1,19 +1,22 @@
 """A whole batch of tasks: cut it into blocks, run them through joblib, join the results."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 
 import numpy as np
-import scipy.sparse as sp
-from joblib import Parallel, delayed
+from joblib import delayed
 from sklearn.exceptions import ConvergenceWarning
-from threadpoolctl import ThreadpoolController
 
+from .._checkpoints import resume
 from .._cuda._training import solve_on_card
-from ._block import Cancellation, Settings, Solution, solve_block
+from .._memory import readable, require
+from .._parallel import dask_backend, local_workers, run_jobs, serial_blas
+from .._typing import Array, Sparse
+from . import _footprint
+from ._block import NARROW, WIDE, Cancellation, Settings, Solution, solve_block
 from ._design import Design
 from ._grouping import group_tasks
+from ._joining import join_rows
 from ._tasks import Tasks
 
 #: Wraps the blocks' solutions, whose number it is given, to report on them as they arrive.
@@ -21,8 +24,6 @@ Tracker = Callable[[Iterator[Solution], int], Iterable[Solution]]
 
 #: Solvers hold a row's weight divided by the penalty, and its products, in float32.
 MAX_COST = 1e15
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def solve(
@@ -33,8 +34,9 @@ def solve(
     n_jobs: int | None,
     track: Tracker,
     device: str = "cpu",
+    report: Callable[[str], None] | None = None,
 ) -> Solution:
-    """Solve every task, and warn if some stop short of ``settings.tol``."""
+    """Solve every task, and warn if some stop short of ``tol``. ``report`` hears of memory."""
     largest_cost = max(tasks.positives.data.max(initial=0), tasks.negative_costs.max())
     if largest_cost / MAX_COST > tasks.penalty.min():
         raise ValueError(
@@ -44,25 +46,41 @@ def solve(
     blocks = group_tasks(design, tasks)
     # Neither the blocks nor their seeds depend on n_jobs, so neither does the result.
     seeds = random_state.randint(2**31 - 1, size=len(blocks))
+    watch = _check_memory(design, tasks, blocks, settings, n_jobs, device, report)
     cancellation = Cancellation()
-    jobs = (
-        delayed(solve_block)(design, tasks[block], settings, seed, cancellation)
-        for block, seed in zip(blocks, seeds, strict=True)
-    )
-    with _thread_pools().limit(limits=1, user_api="blas"):
-        try:
-            if device == "cuda":
-                parts = [tasks[block] for block in blocks]
-                arriving = solve_on_card(design, parts, settings, seeds, cancellation, n_jobs)
-            else:
-                arriving = Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
-            solutions = list(track(arriving, len(blocks)))
-        finally:
-            cancellation.requested = True
 
-    weights, n_iters, gaps = zip(*solutions, strict=True)
-    rank = np.argsort(np.concatenate(blocks))
-    solution = Solution(sp.vstack(weights, "csr")[rank], max(n_iters), np.concatenate(gaps)[rank])
+    def run(numbers: Sequence[int]) -> Generator[Solution, None, None]:
+        parts = (tasks[blocks[number]] for number in numbers)
+        own_seeds = seeds[list(numbers)]
+        if device == "cpu":
+            jobs = (
+                delayed(solve_block)(design, part, settings, seed, cancellation)
+                for part, seed in zip(parts, own_seeds, strict=True)
+            )
+            factors = getattr(tasks.factors, "__dict__", {}).values()
+            yield from run_jobs(jobs, n_jobs, [design, tasks.negative_costs, *factors])
+        elif numbers:
+            n_threads = local_workers(n_jobs)
+            yield from solve_on_card(design, [*parts], settings, own_seeds, cancellation, n_threads)
+
+    arriving = resume(run, watch.order, Solution, (design, tasks, blocks, seeds, settings, device))
+    n_iters, gaps = [], np.empty(len(tasks))
+
+    def weights() -> Iterator[Sparse]:
+        for number, block in zip(watch.order, track(arriving, len(blocks)), strict=True):
+            watch.record(number, block.weights.nnz)
+            n_iters.append(block.n_iter)
+            gaps[blocks[number]] = block.gaps
+            yield block.weights
+
+    with serial_blas():
+        try:
+            joined = join_rows(weights(), np.concatenate([blocks[n] for n in watch.order]))
+        except BaseException as error:
+            cancellation.requested = True
+            arriving.throw(error)  # Drops the waiting jobs, and raises the error again.
+
+    solution = Solution(joined, max(n_iters), gaps)
     if n_unsolved := np.count_nonzero(solution.gaps > settings.tol):
         remedy = "Raise max_iter" if solution.n_iter >= settings.max_iter else "Raise tol"
         warnings.warn(
@@ -73,3 +91,45 @@ def solve(
             stacklevel=2,
         )
     return solution
+
+
+def _check_memory(
+    design: Design,
+    tasks: Tasks,
+    blocks: list[Array],
+    settings: Settings,
+    n_jobs: int | None,
+    device: str,
+    report: Callable[[str], None] | None,
+) -> _footprint.WeightsWatch:
+    """Refuse what is known not to fit, and return a watch on the rest."""
+    rows, n_used, has_prior = design.rows, len(design.used), tasks.prior is not None
+    width = WIDE if len(tasks) > NARROW else NARROW
+    data = _footprint.note("design", _footprint.design_bytes(rows, n_used))
+    block = _footprint.note("block", _footprint.block_bytes(rows, n_used, width, has_prior))
+    _footprint.note("priors", has_prior)
+    most = _footprint.ENTRY_BYTES * len(tasks) * n_used
+    if report:
+        report(
+            f"memory: {readable(data)} for X, {readable(block)} for each thread, and twice the "
+            f"weights, which are {readable(most)} unpruned"
+        )
+    if device == "cpu" and (cluster := dask_backend(n_jobs)) is not None:
+        from .._dask import largest_worker
+
+        remedy = "Start fewer workers, with more memory each."
+        require(
+            data + block, "X and a block on each worker", remedy, largest_worker(cluster.client)
+        )
+    elif device == "cpu":
+        n_threads = min(local_workers(n_jobs), len(blocks))
+        remedy = "Lower n_jobs." if n_threads > 1 else _footprint.LESS_DATA
+        require(n_threads * block, f"training {n_threads} block(s) of classes at a time", remedy)
+
+    # The hinges, and rows that take no part, leave weights at exactly zero.
+    is_smooth = settings.loss in ("log_loss", "squared_error")
+    if not settings.prune and is_smooth and tasks.factors is None and tasks.negative_costs.all():
+        _footprint.require_unpruned(most)
+    if tasks.prior is not None:
+        most += _footprint.ENTRY_BYTES * tasks.prior.nnz
+    return _footprint.WeightsWatch(blocks, np.diff(tasks.positives.indptr), most, report)

@@ -23,6 +23,7 @@ import scipy.sparse as sp
 from .._sparse import index_dtype
 from .._typing import Array, Matrix, Sparse
 from ._compaction import collapse, gather
+from ._footprint import require_design
 from ._lanes import as_lanes, zeros
 from ._sweeps import multiply
 
@@ -79,6 +80,7 @@ def make_design(
     reports the first or, with ``report_all``, all of them end to end. ``intercept_scaling`` is 0
     for no intercept.
     """
+    require_design(corpora, mixing is not None)
     rows = single_precision(corpora, intercept_scaling)
     plain = make_local_design(rows, intercept_scaling)
     order = np.argsort(plain.used)

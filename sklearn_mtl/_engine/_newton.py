@@ -18,6 +18,7 @@ import numpy as np
 from .._typing import Array
 from . import _losses
 from ._design import Design
+from ._footprint import require_newton
 from ._hessian import newton_directions
 from ._losses import HINGE, SQUARED_HINGE
 from ._tasks import Block, relative_gaps
@@ -50,6 +51,7 @@ class Newton:
         poll: Callable[[], None],
     ) -> None:
         """Start each task at the best of zero and ``guesses``, which are coordinates x lanes."""
+        require_newton(design.rows, len(tasks))
         self._X, self._squared_norms = design.precise_rows, design.squared_norms
         self._loss, self._poll = block.loss, poll
         costs = block.costs.T[tasks].astype(np.float64)

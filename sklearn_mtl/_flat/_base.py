@@ -7,6 +7,7 @@ from typing import Any, Self
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import check_random_state
 
+from .._checkpoints import repeatable
 from .._cuda import check_device
 from .._engine import LOSSES
 from .._labels import Labels, encode_labels, row_weights
@@ -116,13 +117,15 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
                 labels=labels,
                 row_weights=row_weights(labels, sample_weight, self.class_weight),
                 constant=constant,
-                random_state=check_random_state(self.random_state),
+                random_state=check_random_state(repeatable(self.random_state)),
                 callback_context=context,
                 previous=self._previous_stages(constant),
             )
             context.call_on_fit_task_begin(**report)
-            weights = self._train(training, **data)
-            self._set_model(labels.classes, labels.indicator_format, weights, constant)
+            # The weights get no name here, so that _set_model frees them once it has its copy.
+            self._set_model(
+                labels.classes, labels.indicator_format, self._train(training, **data), constant
+            )
             self.n_iter_, self.dual_gap_ = training.n_iter, training.worst_gap
             self._stages = training.solved
         context.call_on_fit_task_end(**report, reconstruction_attributes={})

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from .._engine import Tasks, make_design
+from .._engine import Tasks, join_rows, make_design
 from .._typing import Array, Sparse
 from ._matching import Matches, Pool
 from ._neighborhood import CoupledClassifier
@@ -78,11 +78,11 @@ class MTLNeighborhoodClassifier(CoupledClassifier):
         # Classes with equally many neighbour tasks have the same coupling, and make one batch.
         counts = np.array([len(own) if self.alpha_star else 0 for own in pools])
         batches = [np.flatnonzero(counts == count) for count in np.unique(counts)]
-        weights = [
+        weights = (
             self._solve_jointly(training, matches, batch, [pools[t][: counts[t]] for t in batch])
             for batch in batches
-        ]
-        return sp.vstack(weights, "csr")[np.argsort(np.concatenate(batches))]
+        )
+        return join_rows(weights, np.concatenate(batches))
 
     def _solve_jointly(
         self, training: Training, matches: Matches, classes: Array, pools: list[list[Pool]]

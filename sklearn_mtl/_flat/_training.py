@@ -68,9 +68,9 @@ class Training:
             settings = Settings(estimator.loss, estimator.tol, estimator.max_iter, estimator.prune)
         tasks = replace(tasks, start=self.start(stage, names, design.n_weights))
         track = partial(self.track, stage)
-        solution = solve(
-            design, tasks, settings, self.random_state, estimator.n_jobs, track, estimator.device
-        )
+        report = partial(self.say, stage) if estimator.verbose else None
+        how = self.random_state, estimator.n_jobs, track, estimator.device, report
+        solution = solve(design, tasks, settings, *how)
         self.n_iter = max(self.n_iter, solution.n_iter)
         self.worst_gap = max(self.worst_gap, float(solution.gaps.max()))
         if estimator.warm_start and stage != TARGET:
@@ -97,12 +97,14 @@ class Training:
             step.call_on_fit_task_end(estimator=estimator)
             crossed_a_tenth = 10 * number // n_blocks > 10 * (number - 1) // n_blocks
             if estimator.verbose > 1 or (estimator.verbose and crossed_a_tenth):
-                print(
-                    f"[{type(estimator).__name__}] {stage}: block {number} of {n_blocks}, "
-                    f"{block.n_iter} iterations, gap {block.gaps.max():.1e}, "
-                    f"{time.perf_counter() - began:.1f} s",
-                    flush=True,
+                self.say(
+                    stage,
+                    f"block {number} of {n_blocks}, {block.n_iter} iterations, "
+                    f"gap {block.gaps.max():.1e}, {time.perf_counter() - began:.1f} s",
                 )
             yield block
         yield from blocks  # Nothing is left, but joblib releases its workers at the end.
         context.call_on_fit_task_end(estimator=estimator)
+
+    def say(self, stage: str, message: str) -> None:
+        print(f"[{type(self.estimator).__name__}] {stage}: {message}", flush=True)

@@ -74,6 +74,7 @@ class TLNeighborhoodClassifier(CoupledClassifier):
         design = make_design([matches.X], training.constant)
         sources = solve_pools(training, design, matches, pools, self._alpha_external)
         penalty, prior = pull_towards(sources, links, self.alpha, self.alpha_star)
+        del sources  # They are about as large as the model.
         return training.solve_target(training.one_vs_rest(penalty, prior))
 
 

@@ -1,0 +1,143 @@
+"""The memory that each part of a fit takes, and the refusal of parts that would not fit.
+
+The factors count the arrays of each part. ``tests/test_memory.py`` holds them to measurements.
+"""
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import _memory
+from .._memory import SURE, available_memory, readable, refusal, require
+from .._typing import Array, Matrix
+
+#: A float32 and its index.
+ENTRY_BYTES = 8
+
+#: If set, it collects the largest need of each part.
+ledger: ContextVar[dict[str, float] | None] = ContextVar("ledger", default=None)
+
+LESS_DATA = "Use fewer rows or features, or more memory."
+_FEWER_WEIGHTS = "Raise prune, use fewer features, or use TopDownClassifier."
+#: Blocks, evenly spread from the largest classes to the smallest, that are solved first.
+_N_PILOTS = 8
+#: The share of a projection that is taken to be certain.
+_SURE_PROJECTION = 0.9
+
+
+def note(part: str, amount: float) -> float:
+    if (needs := ledger.get()) is not None:
+        needs[part] = max(needs.get(part, 0), amount)
+    return amount
+
+
+def require_design(corpora: Sequence[Matrix], is_mixed: bool) -> None:
+    """Check the peak of `make_design`."""
+    needed = 0
+    for X in corpora:
+        is_sparse = sp.issparse(X)
+        if is_mixed:
+            each = 44
+        elif is_sparse:
+            each = ENTRY_BYTES + (ENTRY_BYTES if len(corpora) > 1 else 4 * (X.dtype != np.float32))
+        else:
+            each = 28
+        needed += each * (X.shape[0] + (X.nnz if is_sparse else np.count_nonzero(X)))
+    require(note("building", needed), "the solver's copy of X", LESS_DATA)
+
+
+def require_newton(rows: Matrix, n_tasks: int) -> None:
+    """Check the float64 arrays of Newton's method."""
+    needed = 8 * n_tasks * (13 * rows.shape[0] + 9 * rows.shape[1])
+    remedy = "Lower n_jobs. Rows of unit length, or a higher alpha or tol, may avoid this method."
+    note("newton", needed + 8 * rows.nnz)  # The rows in float64, which another block may have made.
+    require(needed, f"Newton's method on {n_tasks} classes", remedy)
+
+
+def design_bytes(rows: Matrix, n_used: int) -> int:
+    return ENTRY_BYTES * (rows.nnz + rows.shape[0]) + 24 * n_used
+
+
+def block_bytes(rows: Matrix, n_used: int, width: int, has_prior: bool) -> int:
+    """Return what a thread holds while dual ascent runs on ``width`` lanes."""
+    n_rows, n_coordinates = rows.shape
+    return 4 * width * ((2 + has_prior) * n_rows + n_coordinates) + 64 * n_rows + 8 * n_used
+
+
+class WeightsWatch:
+    """Projects the size of a batch's weights from its finished blocks, to stop it if hopeless.
+
+    Larger classes keep more weights. So an unfinished block is taken to have as few for each task
+    as the sparsest among the finished blocks of larger classes and the next of smaller ones. That
+    errs low, and ends at the true size.
+
+    Parameters
+    ----------
+    blocks : list of ndarray
+        The tasks of each block.
+    sizes : ndarray
+        The number of positive rows of each task.
+    most : float
+        The bytes of the weights if none is dropped.
+    report : callable or None
+        Is told the first projection.
+    """
+
+    def __init__(
+        self, blocks: list[Array], sizes: Array, most: float, report: Callable[[str], None] | None
+    ) -> None:
+        #: The order in which to solve the blocks.
+        self.order = list(range(len(blocks)))
+        self._is_on = 2 * most >= _memory.NEGLIGIBLE
+        if not self._is_on:
+            return
+        self._room, self._report = available_memory(), report
+        self._by_size = np.argsort([-sizes[block].mean() for block in blocks], kind="stable")
+        self._n_tasks = np.array([len(block) for block in blocks])
+        self._bytes, self._held, self._next_look = np.full(len(blocks), np.inf), 0, 0.0
+        spread = np.linspace(0, len(blocks) - 1, _N_PILOTS).round().astype(int)
+        self._pilots = set(self._by_size[spread].tolist())
+        self.order.sort(key=lambda number: number not in self._pilots)
+
+    def record(self, number: int, n_weights: int) -> None:
+        """Take in a finished block, and raise MemoryError if the rest cannot fit."""
+        if not self._is_on:
+            return
+        self._bytes[number] = ENTRY_BYTES * n_weights
+        self._held += ENTRY_BYTES * n_weights
+        self._pilots.discard(number)
+        if self._pilots or self._held < self._next_look:
+            return
+        self._next_look = 1.05 * self._held
+        total = self._held + _SURE_PROJECTION * self._still_to_come()
+        if self._report:
+            self._report(f"the weights will take at least {readable(total)}")
+            self._report = None
+        # Memory may have been freed since the start, and running blocks will free theirs.
+        _require_weights(total, max(self._room, available_memory() + self._held))
+
+    def _still_to_come(self) -> float:
+        each = (self._bytes / self._n_tasks)[self._by_size]
+        finished, waiting = np.flatnonzero(each < np.inf), np.flatnonzero(each == np.inf)
+        fewest = np.minimum.accumulate(each[finished])[finished.searchsorted(waiting)]
+        return float(fewest @ self._n_tasks[self._by_size[waiting]])
+
+
+def require_unpruned(most: float) -> None:
+    """Check weights that are known to be all, or nearly all, non-zero."""
+    if 2 * most >= _memory.NEGLIGIBLE and 2 * SURE * most > (available := available_memory()):
+        need = f"about {readable(2 * most)} to hold and sort {readable(most)} of unpruned weights"
+        raise refusal(need, available, _FEWER_WEIGHTS)
+
+
+def require_sorted_copy(n_bytes: float) -> None:
+    if n_bytes >= _memory.NEGLIGIBLE:
+        _require_weights(n_bytes, available_memory() + n_bytes)
+
+
+def _require_weights(total: float, room: float) -> None:
+    if 2 * total > max(room, _memory.NEGLIGIBLE):
+        need = f"at least {readable(2 * total)} to hold and sort {readable(total)} of weights"
+        raise refusal(need, room, _FEWER_WEIGHTS)
