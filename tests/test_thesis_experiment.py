@@ -3,6 +3,7 @@ import json
 import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -41,11 +42,12 @@ def folders(tmp_path_factory):
 
 @pytest.fixture
 def example(monkeypatch):
-    """The example, with grids of one value to save time."""
+    """The example's modules, with grids of one value to save time."""
     monkeypatch.syspath_prepend(Path(__file__).parents[1] / "examples")
-    example = importlib.import_module("thesis_experiment")
-    monkeypatch.setattr(example, "ALPHAS", [0.1])
-    monkeypatch.setattr(example, "PULLS", [0.5])
+    main = importlib.import_module("thesis_experiment").main
+    example = SimpleNamespace(main=main, **vars(sys.modules["thesis"]))
+    monkeypatch.setattr(example.trials, "ALPHAS", [0.1])
+    monkeypatch.setattr(example.trials, "PULLS", [0.5])
     return example
 
 
@@ -61,8 +63,12 @@ def run(example, monkeypatch):
 
 
 def test_tables_and_plots(example, run, folders, tmp_path, monkeypatch):
-    monkeypatch.setattr(example, "MODELS", {m: example.MODELS[m] for m in example.PLOTTED_MODELS})
-    monkeypatch.setattr(example, "PLOTTED", [h for h in example.PLOTTED if h.size in (125, 2000)])
+    protocol = example.protocol
+    models = {name: protocol.MODELS[name] for name in protocol.PLOTTED_MODELS}
+    plotted = [hashing for hashing in protocol.PLOTTED if hashing.size in (125, 2000)]
+    for module in (protocol, example.report):
+        monkeypatch.setattr(module, "MODELS", models)
+        monkeypatch.setattr(module, "PLOTTED", plotted)
     lines = run(folders["lshtc"], tmp_path, "--hashed-groups", "low", "--timed-runs", 1)
     tables = (tmp_path / "tables.rst").read_text()
     assert tables.count("MTL-NPA k=2") == 3 + 3
@@ -98,10 +104,11 @@ def test_formats_agree_and_an_interrupted_experiment_resumes(run, folders, tmp_p
 
 def test_tuning_sees_only_the_validation_part(example, monkeypatch):
     # A strong penalty predicts the larger class, which is right for the validation row alone.
-    monkeypatch.setattr(example, "ALPHAS", [0.01, 1000])
+    monkeypatch.setattr(example.trials, "ALPHAS", [0.01, 1000])
     X = {"train": [[1, 0]] * 5 + [[0, 1]], "validation": [[0, 1]], "test": [[0, 1]]}
-    split = example.Split(X, {"train": list("aaaaab"), "validation": ["a"], "test": ["b"]})
-    figures = example.tune_and_score(example.Trial("low", 0, example.UNHASHED, "STL"), split, {})
+    split = example.data.Split(X, {"train": list("aaaaab"), "validation": ["a"], "test": ["b"]})
+    trial = example.protocol.Trial("low", 0, example.protocol.UNHASHED, "STL")
+    figures = example.trials.tune_and_score(trial, split, {})
     assert (figures["parameters"], figures["micro_f1"]) == ({"alpha": 1000}, 0)
 
 
