@@ -20,6 +20,14 @@ def check_real(name: str, value: Any, *, allow_zero: bool = False) -> None:
     _require(holds, name, f"a finite number {'>=' if allow_zero else '>'} 0", value)
 
 
+def check_share(name: str, value: Any, *, allow_zero: bool = False, allow_one: bool = True) -> None:
+    """Require a number between 0 and 1."""
+    check_real(name, value, allow_zero=allow_zero)
+    _require(
+        value <= 1 if allow_one else value < 1, name, "at most 1" if allow_one else "under 1", value
+    )
+
+
 def check_integer(name: str, value: Any, low: int = 1, high: int | None = None) -> None:
     """Require an integer from ``low`` to ``high``, both included."""
     holds = isinstance(value, Integral) and low <= int(value) <= (

@@ -1,12 +1,13 @@
-"""Building the sparse matrices that users receive."""
+"""Building and converting sparse matrices, where SciPy has no way or too slow a way."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
 
-from ._typing import Array, Sparse
+from ._typing import Array, Matrix, Rows, Sparse
 
 
 def index_dtype(*sizes: int) -> type:
@@ -23,13 +24,69 @@ def output_csr(data: Array, indices: Array, indptr: Array, n_columns: int) -> Sp
     return container((data, indices, indptr), shape=shape)
 
 
-def offsets(counts: Array) -> Array:
+def offsets(counts: Array | Sequence[int]) -> Array:
     """Return the ``indptr`` of rows with these lengths."""
     return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
 
 
 def incidence(lists: Sequence[Sequence[int]], n_columns: int) -> Sparse:
     """Return a CSR array whose row i has ones in the columns ``lists[i]``."""
-    indptr = np.cumsum([0, *map(len, lists)])
+    indptr = offsets([len(columns) for columns in lists])
     indices = np.array([column for columns in lists for column in columns], np.intp)
     return sp.csr_array((np.ones(len(indices)), indices, indptr), (len(lists), n_columns))
+
+
+def as_tuples(values: Array, indptr: Array) -> list[tuple[int, ...]]:
+    """Return the values of each row. For the indices of CSR, this undoes `incidence`."""
+    flat = values.tolist()
+    return [tuple(flat[start:stop]) for start, stop in pairwise(indptr.tolist())]
+
+
+def relation(rows: Array | list[int], columns: Array | list[int], shape: tuple[int, int]) -> Sparse:
+    """Return a boolean CSR array that marks these places."""
+    places: Array = np.array([rows, columns], index_dtype(*shape))
+    return sp.csr_array((np.ones(len(rows), bool), tuple(places)), shape)
+
+
+def undirected(edges: Array, weights: Array, n_nodes: int) -> Sparse:
+    """Return the symmetric CSR adjacency matrix of the edges, which are in two columns."""
+    links = sp.csr_array((weights, edges.T), (n_nodes, n_nodes))
+    return links + links.T
+
+
+def squared(matrix: Matrix, dtype: type = np.float64) -> Matrix:
+    """Square the entries of an array or of CSR. SciPy's own method would first sort the indices."""
+    if not sp.issparse(matrix):
+        return np.square(matrix, dtype=dtype)
+    data = np.square(matrix.data, dtype=dtype)
+    return sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def move_columns(matrix: Sparse, columns: Array, n_columns: int) -> Sparse:
+    """Return wider CSR, in which column j of the CSR ``matrix`` is column ``columns[j]``."""
+    indices = columns.astype(index_dtype(n_columns))[matrix.indices]
+    return sp.csr_array((matrix.data, indices, matrix.indptr), (matrix.shape[0], n_columns))
+
+
+def like_weights(matrix: Sparse) -> Sparse:
+    """Return CSR in the weights' own types, since a product would convert the weights to these."""
+    matrix = matrix.tocsr()
+    arrays = matrix.data.astype(np.float32), *sp.safely_cast_index_arrays(matrix)
+    return sp.csr_array(arrays, matrix.shape)
+
+
+def pop_intercept(weights: Sparse, constant: float) -> Array:
+    """Drop the constant feature's column, the last, from CSC weights; return what it scored."""
+    intercept, last = np.zeros(weights.shape[0]), weights.indptr[-2]
+    intercept[weights.indices[last:]] = constant * weights.data[last:].astype(np.float64)
+    weights.resize(weights.shape[0], weights.shape[1] - 1)
+    return intercept
+
+
+def kernel_arrays(matrix: Sparse, dtype: type) -> Rows:
+    """Copy the arrays of CSR or CSC into one set of types, so that a kernel compiles once."""
+    return (
+        matrix.indptr.astype(np.int64),
+        matrix.indices.astype(np.int32),
+        matrix.data.astype(dtype),
+    )

@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import clone
 from sklearn.model_selection import KFold
-from sklearn.utils import Tags, _safe_indexing, gen_batches, get_tags, indexable
+from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.multiclass import is_multilabel
 from sklearn.utils.validation import check_is_fitted
@@ -18,11 +18,10 @@ from ._flat import STLClassifier
 from ._labels import encode_labels
 from ._parameters import check_integer, check_real
 from ._typing import Array, MatrixLike, Seed, Sparse
+from ._wrapping import WrappingClassifier, score_batches
 
-_BATCH_SCORES = 2**21
 
-
-class SCutClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class SCutClassifier(WrappingClassifier):
     """Multi-label classifier with the threshold that maximises each class's F1.
 
     A rare class seldom scores above 0, so the plain threshold misses most of its documents. This
@@ -123,17 +122,9 @@ class SCutClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         if self._indicator_format is None:
             return self.estimator_.predict(X)
-        batches = _scores(self.estimator_, indexable(X)[0], np.arange(n_rows(X)))
+        batches = score_batches(self.estimator_, indexable(X)[0], np.arange(n_rows(X)))
         chosen = [sp.csr_array(scores > self.thresholds_) for _, scores in batches]
         return self._indicator_format.apply(sp.vstack(chosen, "csr"))
-
-    @property
-    def n_features_in_(self) -> int:
-        return self.estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> Array:
-        return self.estimator_.feature_names_in_
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route the parameters of `fit` to the estimator."""
@@ -154,7 +145,7 @@ class SCutClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             }
             model = clone(self._unfitted())
             model.fit(_safe_indexing(X, train), _safe_indexing(y, train), **params | sliced)
-            yield from _scores(model, X, test)
+            yield from score_batches(model, X, test)
 
     def _unfitted(self) -> Any:
         return (
@@ -170,12 +161,6 @@ class SCutClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _scores(model: Any, X: MatrixLike, rows: Array) -> Iterator[tuple[Array, Array]]:
-    """Yield batches of ``rows`` with their scores."""
-    for batch in gen_batches(len(rows), max(1, _BATCH_SCORES // len(model.classes_))):
-        yield rows[batch], model.decision_function(_safe_indexing(X, rows[batch]))
-
-
 def _best_cuts(batches: Iterator[tuple[Array, Array]], truth: Sparse, min_f1: float) -> Array:
     """Return each class's threshold, from batches of rows with their scores and CSR rows x classes.
 
@@ -184,22 +169,11 @@ def _best_cuts(batches: Iterator[tuple[Array, Array]], truth: Sparse, min_f1: fl
     """
     sizes = truth.sum(axis=0)
     limits = np.floor(2 * sizes / min_f1).astype(int) + 1
-    floors = np.full(len(sizes), -np.inf)
-    classes, scores, hits = np.empty(0, int), np.empty(0), np.empty(0, bool)
-    for rows, batch in batches:
-        row, column = np.nonzero(batch > floors)
-        classes, scores = np.r_[classes, column], np.r_[scores, batch[row, column]]
-        hits = np.r_[hits, truth[rows].astype(bool).toarray()[row, column]]
-        order = np.lexsort((-scores, classes))
-        ranks = np.arange(len(order)) - classes[order].searchsorted(classes[order])
-        last = order[ranks == limits[classes[order]] - 1]
-        floors[classes[last]] = scores[last]
-        kept = order[ranks < limits[classes[order]]]
-        classes, scores, hits = classes[kept], scores[kept], hits[kept]
+    classes, scores, hits = _best_scores(batches, truth, np.where(sizes >= 2, limits, 0))
 
     thresholds = np.zeros(len(sizes))
     bounds = classes.searchsorted(np.arange(len(sizes) + 1))
-    for t in np.flatnonzero((sizes >= 2) & (np.diff(bounds) > 0)):
+    for t in np.flatnonzero(np.diff(bounds)):
         ranked, found = scores[bounds[t] : bounds[t + 1]], hits[bounds[t] : bounds[t + 1]]
         below = np.r_[ranked[1:], ranked[-1] - 2]
         f1 = 2 * np.cumsum(found) / (sizes[t] + np.arange(1, len(ranked) + 1))
@@ -207,3 +181,30 @@ def _best_cuts(batches: Iterator[tuple[Array, Array]], truth: Sparse, min_f1: fl
         cut = f1.argmax()
         thresholds[t] = (ranked[cut] + below[cut]) / 2 if f1[cut] >= min_f1 else ranked[0]
     return thresholds
+
+
+def _best_scores(
+    batches: Iterator[tuple[Array, Array]], truth: Sparse, limits: Array
+) -> tuple[Array, ...]:
+    """Return the class, score and truth of each class's ``limits`` best rows, in that order."""
+    floors = np.where(limits > 0, -np.inf, np.inf)
+
+    def merge(parts: list[tuple[Array, ...]]) -> tuple[Array, ...]:
+        classes, scores, hits = map(np.concatenate, zip(*parts, strict=True))
+        order = np.lexsort((-scores, classes))
+        ranks = np.arange(len(order)) - classes[order].searchsorted(classes[order])
+        last = order[ranks == limits[classes[order]] - 1]
+        floors[classes[last]] = scores[last]
+        kept = order[ranks < limits[classes[order]]]
+        return classes[kept], scores[kept], hits[kept]
+
+    parts: list[tuple[Array, ...]] = []
+    room = limits.sum()
+    for rows, batch in batches:
+        row, column = np.nonzero(batch > floors)
+        hits = truth[rows].astype(bool).toarray()[row, column]
+        parts.append((column, batch[row, column], hits))
+        # Sorting after every batch would take time in proportion to batches x kept scores.
+        if (room := room - len(row)) < 0:
+            parts, room = [merge(parts)], limits.sum()
+    return merge(parts)

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.model_selection import BaseCrossValidator
-from sklearn.utils import check_consistent_length, check_random_state
+from sklearn.utils import _safe_indexing, check_consistent_length, check_random_state, indexable
 
 from ._labels import encode_any_labels
 from ._parameters import check_flag, check_integer
@@ -140,7 +139,7 @@ def train_validation_test_split(
     rows = [np.flatnonzero(parts == part) for part in (_TRAIN, _VALIDATION, _TEST)]
     if not all(map(len, rows)):
         raise ValueError("Too few rows can be held out: every class must keep one for training.")
-    return [_take(data, part) for data in (X, y) for part in rows]
+    return [_safe_indexing(data, part) for data in indexable(X, y) for part in rows]
 
 
 def _deal(
@@ -176,11 +175,3 @@ def _withhold(parts: Array, members: Sparse, lacks_training: Array) -> None:
 
 def _first_entries(members: Sparse) -> Array:
     return members.indptr[:-1][np.diff(members.indptr) > 0]
-
-
-def _take(data: MatrixLike, rows: Array) -> Any:
-    if sp.issparse(data):
-        return data.tocsr()[rows]
-    if hasattr(data, "iloc"):
-        return data.iloc[rows]
-    return data[rows] if hasattr(data, "shape") else [data[row] for row in rows]

@@ -111,7 +111,7 @@ def test_refuses(text, options, message):
 
 
 def test_lines_are_counted_across_chunks(monkeypatch):
-    monkeypatch.setattr("sklearn_mtl.datasets._lshtc._CHUNK_SIZE", 7)
+    monkeypatch.setattr("sklearn_mtl.datasets._dialects._CHUNK_SIZE", 7)
     text = "Data\n\n" + CLEAN * 20
     assert load(text) == ([[1, 0, 2.5], [0, -1, 0]] * 20, [(3, 4), (7,)] * 20)
     for last in ["1 x", "1 0:1"]:

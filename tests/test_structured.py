@@ -206,7 +206,7 @@ def test_svc_scores_are_linear(labels):
     [(HierarchicalSVC, svc_excess), (OrthogonalTransferClassifier, orthogonal_excess)],
 )
 def test_stopping_early_reports_a_true_bound(make, excess):
-    with pytest.warns(ConvergenceWarning, match="max_iter=1") as caught:
+    with pytest.warns(ConvergenceWarning, match="After 1 rounds.*Raise max_iter") as caught:
         model = make(Hierarchy(DEEP), alpha=0.5, max_iter=1, **TIGHT).fit(X, y)
     assert caught[0].filename == __file__
     assert 1e-3 < excess(model, DEEP) < model.dual_gap_

@@ -150,7 +150,7 @@ def test_cholesky(seed, n, n_columns):
     floors, expected = rng.random(n_columns) / 5, np.linalg.solve(dense(matrix), dense(B))
     solution, trace = Cholesky(matrix).solve(B, floors)
     assert_allclose(dense(solution), expected * (np.abs(expected) > floors), rtol=1e-6)
-    assert_allclose(trace, np.vdot(dense(B), expected))
+    assert_allclose([trace, Cholesky(matrix).trace(B)], np.vdot(dense(B), expected))
 
 
 @both_classifiers

@@ -1,20 +1,17 @@
 """The taxonomy that hierarchical estimators and metrics take."""
 
-import reprlib
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, dijkstra
 
+from .._sparse import relation
 from .._typing import Array, Sparse
+from ._reading import Label, as_label, brief, read_edges, read_paths
 from ._traversal import path_lengths, reachable, tree_path_lengths
-
-Label: TypeAlias = int | str
-_NUMBERS = int, float, np.integer, np.floating
 
 
 class Hierarchy:
@@ -37,7 +34,7 @@ class Hierarchy:
     # There is no __len__ or shape on purpose: cross-validation would try to slice the object.
 
     def __init__(self, edges: Iterable[Sequence[Label]], nodes: Iterable[Label] = ()) -> None:
-        pairs = [_as_edge(edge) for edge in _rows(edges)]
+        pairs = read_edges(edges)
         labels = {label for pair in pairs for label in pair}.union(map(as_label, nodes))
         if not labels:
             raise ValueError("A hierarchy needs at least one node.")
@@ -80,32 +77,7 @@ class Hierarchy:
         full_names : bool, default=False
             Label every node by its whole path.
         """
-        numbers: dict[tuple[int, Label], int] = {}  # By the parent's number and the node's name.
-        for path in _rows(paths):
-            parent = -1
-            for name in _as_path(path, separator):
-                parent = numbers.setdefault((parent, name), len(numbers))
-        keys = list(numbers)
-        uses = Counter(name for _, name in keys)
-
-        def whole_path(node: int) -> str:
-            names = []
-            while node >= 0:
-                node, name = keys[node]
-                names.append(str(name))
-            return separator.join(reversed(names))
-
-        labels = [
-            whole_path(node) if full_names or uses[name] > 1 else name
-            for node, (_, name) in enumerate(keys)
-        ]
-        if clashes := [label for label, count in Counter(labels).items() if count > 1]:
-            raise ValueError(
-                f"Several nodes would be labelled {clashes[0]!r}. Choose a separator that is part "
-                "of no name."
-            )
-        edges = [(labels[key[0]], labels[node]) for key, node in numbers.items() if key[0] >= 0]
-        return cls(edges, labels)
+        return cls(*read_paths(paths, separator, full_names))
 
     @classmethod
     def from_networkx(cls, graph: Any) -> Self:
@@ -153,7 +125,7 @@ class Hierarchy:
     @property
     def children(self) -> Sparse:
         """A new boolean CSR array whose row i marks the children of node i."""
-        return _adjacency(self._edges[:, 0], self._edges[:, 1], self.n_nodes)
+        return relation(self._edges[:, 0], self._edges[:, 1], (self.n_nodes, self.n_nodes))
 
     @property
     def parents(self) -> Sparse:
@@ -189,7 +161,7 @@ class Hierarchy:
         numbers = np.array([self._numbers.get(label, -1) for label in labels], dtype=np.int64)
         if unknown := list(dict.fromkeys(labels[i] for i in np.flatnonzero(numbers < 0))):
             raise ValueError(
-                f"{len(unknown)} label(s) are not in the hierarchy: {_brief.repr(unknown)}."
+                f"{len(unknown)} label(s) are not in the hierarchy: {brief(unknown)}."
                 + self._suggest(unknown[0])
             )
         return numbers
@@ -229,7 +201,7 @@ class Hierarchy:
         if self.is_forest:
             lengths = tree_path_lengths(parents[np.argsort(children)], depths, *ends)
         else:
-            links = _adjacency(np.r_[parents, children], np.r_[children, parents], top + 1)
+            links = relation(np.r_[parents, children], np.r_[children, parents], (top + 1, top + 1))
             lengths = path_lengths(links.indptr, links.indices, *ends)
         return lengths.reshape(first.shape)
 
@@ -250,7 +222,7 @@ class Hierarchy:
     def check_acyclic(self) -> None:
         """Raise a ValueError that names a cycle, if there is one."""
         if self._cycle:
-            cycle = _brief.repr(self._nodes[self._cycle].tolist())
+            cycle = brief(self._nodes[self._cycle].tolist())
             raise ValueError(f"The hierarchy has a cycle, from parent to child: {cycle}.")
 
     @cached_property
@@ -292,7 +264,7 @@ class Hierarchy:
             for node in self._numbers
             if str(node).endswith(name) and not str(node).removesuffix(name)[-1:].isalnum()
         ]
-        return f" For {label!r}, did you mean one of {_brief.repr(similar)}?" if similar else ""
+        return f" For {label!r}, did you mean one of {brief(similar)}?" if similar else ""
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Hierarchy):
@@ -312,58 +284,15 @@ class Hierarchy:
         return self
 
 
-_brief = reprlib.Repr()
-_brief.maxlist, _brief.maxstring = 10, 80
-
-
 def _frozen(array: Array) -> Array:
     array.flags.writeable = False
     return array
 
 
-def _adjacency(sources: Array, targets: Array, n_nodes: int) -> Sparse:
-    coordinates = sources.astype(np.int32), targets.astype(np.int32)
-    return sp.csr_array((np.ones(len(sources), bool), coordinates), shape=(n_nodes, n_nodes))
-
-
-def _rows(table: Any) -> Iterable[Any]:
-    """Iterate over rows, also of a data frame, which would otherwise give its column names."""
-    if isinstance(table, str | bytes | dict):
+def check_hierarchy(hierarchy: object) -> None:
+    """Check the parameter of that name, for which None means a learned tree."""
+    if not isinstance(hierarchy, Hierarchy | None):
         raise ValueError(
-            f"Expected a list of edges or paths; got {_brief.repr(table)}. "
-            "sklearn_mtl.datasets.load_hierarchy reads them from a file."
+            f"hierarchy must be a Hierarchy or None; got {type(hierarchy).__name__}. "
+            "Build one with Hierarchy.from_edges or Hierarchy.from_paths."
         )
-    return np.asarray(table, dtype=object).tolist() if hasattr(table, "shape") else table
-
-
-def as_label(value: Any) -> Label:
-    if isinstance(value, str):
-        return str(value)
-    # Whole floats are what numpy.loadtxt and data frames with gaps make of integers.
-    if isinstance(value, _NUMBERS) and -(2**63) < value < 2**63 and value % 1 == 0:
-        return int(value)
-    raise ValueError(f"A label must be a string or a 64-bit integer; got {_brief.repr(value)}.")
-
-
-def _as_edge(edge: Any) -> tuple[Label, Label]:
-    if isinstance(edge, str) or not hasattr(edge, "__len__") or len(edge) != 2:
-        raise ValueError(f"An edge must be a (parent, child) pair; got {_brief.repr(edge)}.")
-    parent, child = edge
-    return as_label(parent), as_label(child)
-
-
-def _as_path(path: Any, separator: str) -> list[Label]:
-    if not isinstance(path, Iterable):
-        raise ValueError(f"A path must be a sequence of names or a string; got {path!r}.")
-    names = path.removeprefix(separator).split(separator) if isinstance(path, str) else list(path)
-    while names and is_padding(names[-1]):
-        names.pop()
-    if any(map(is_padding, names)):
-        raise ValueError(f"The path {_brief.repr(path)} has a gap.")
-    return [as_label(name) for name in names]
-
-
-def is_padding(name: Any) -> bool:
-    if isinstance(name, str):
-        return not name
-    return name is None or str(name) in ("nan", "<NA>")

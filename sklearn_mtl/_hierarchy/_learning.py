@@ -8,8 +8,11 @@ from sklearn.utils import check_random_state
 
 from .._centroids import sparse_directions
 from .._typing import Array, Matrix, Seed, Sparse
-from ._graph import Hierarchy, Label, as_label
+from ._graph import Hierarchy
+from ._reading import Label, as_label
 
+#: The children of a node, where siblings lend each other strength and so must be alike.
+NARROW_BRANCHING = 8
 #: See `sparse_directions`.
 _FAINT = 0.15
 _N_ROUNDS = 8

@@ -1,16 +1,12 @@
-"""What the jointly trained classifiers share: their penalty's parameters, and the outer loop."""
-
-import time
-import warnings
+"""What the jointly trained classifiers share: their penalty's parameters, and its solver."""
 
 from joblib import effective_n_jobs
-from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from .._engine import Tasks, single_precision
-from .._engine._batch import MAX_COST
 from .._flat import FlatClassifier, Training
 from .._parameters import check_choice, check_integer, check_real
+from .._rounds import check_costs, run_rounds
 from .._typing import Sparse
 from ._graph import GraphSolver
 from ._l21 import L21Solver
@@ -59,10 +55,7 @@ class JointClassifier(FlatClassifier):
             random_state=training.random_state,
             start=start,
         )
-        if training.row_weights.max() > MAX_COST * self.alpha:
-            raise ValueError(
-                f"Some rows weigh over {MAX_COST:g} times alpha. Raise alpha, or scale them down."
-            )
+        check_costs(training)
         is_dense = self.regularizer == "trace" and problem.coupling
         if is_dense and (gigabytes := memory_needed(problem) / 1e9) > self.max_memory:
             raise MemoryError(
@@ -76,38 +69,13 @@ class JointClassifier(FlatClassifier):
         """Return CSR weights with a row for each task. ``links`` is the graph of the tasks."""
         if self.regularizer == "trace" and problem.coupling:
             with threadpool_limits(effective_n_jobs(self.n_jobs), "blas"):
-                return self._run(training, TraceSolver(problem))
+                return _run(training, TraceSolver(problem))
         with threadpool_limits(1, "blas"):
             if self.regularizer == "l21" and problem.coupling:
-                return self._run(training, L21Solver(problem))
-            return self._run(training, GraphSolver(problem, links))
+                return _run(training, L21Solver(problem))
+            return _run(training, GraphSolver(problem, links))
 
-    def _run(self, training: Training, solver: Solver) -> Sparse:
-        """Iterate until the gap is closed, reporting each round to the callbacks."""
-        began = time.perf_counter()
-        context = training.callback_context.subcontext("joint tasks", max_subtasks=None)
-        context.call_on_fit_task_begin(estimator=self)
-        for n_iter in range(1, self.max_iter + 1):
-            step = context.subcontext("round").call_on_fit_task_begin(estimator=self)
-            gap = solver.iterate()
-            step.call_on_fit_task_end(estimator=self)
-            if self.verbose:
-                print(
-                    f"[{type(self).__name__}] round {n_iter}, gap {gap:.1e}, "
-                    f"{time.perf_counter() - began:.1f} s",
-                    flush=True,
-                )
-            if gap <= self.tol or solver.is_stuck:
-                break
-        context.call_on_fit_task_end(estimator=self)
-        training.n_iter = max(training.n_iter, n_iter)
-        training.worst_gap = max(training.worst_gap, gap)
-        if gap > self.tol:
-            remedy = "Raise tol or lower prune" if solver.is_stuck else "Raise max_iter or alpha"
-            warnings.warn(
-                f"After {n_iter} rounds the relative duality gap is {gap:.1g}, above "
-                f"tol={self.tol:g}. {remedy}, or scale the features.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
-        return solver.weights()
+
+def _run(training: Training, solver: Solver) -> Sparse:
+    run_rounds(training, "joint tasks", lambda _: solver.iterate(), lambda: solver.is_stuck)
+    return solver.weights()

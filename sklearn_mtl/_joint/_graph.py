@@ -18,8 +18,9 @@ import scipy.sparse as sp
 from .._engine import make_design
 from .._engine._block import WIDE
 from .._engine._tasks import relative_gaps
+from .._sparse import like_weights, squared
 from .._typing import Array, Sparse
-from ._problem import Problem, costs_and_scores, pruned, squared
+from ._problem import Problem, costs_and_scores, pruned
 
 #: Up to this many weights, only the result is pruned: pruning's noise holds the gap open.
 _SMALL_MODEL = 2**22
@@ -36,7 +37,7 @@ class GraphSolver:
         tasks, links = problem.tasks, problem.coupling * links
         links.eliminate_zeros()
         self._degrees = 1 + links.sum(axis=1)
-        self._means = _like_weights(links / self._degrees[:, None])
+        self._means = like_weights(links / self._degrees[:, None])
         self._tasks = replace(tasks, penalty=tasks.penalty * self._degrees)
         colours = _colour(links)
         self._batches = [np.flatnonzero(colours == colour) for colour in range(colours.max() + 1)]
@@ -113,10 +114,3 @@ def _colour(links: Sparse) -> Array:
         taken = set(colours[links.indices[links.indptr[task] : links.indptr[task + 1]]].tolist())
         colours[task] = min(set(range(len(taken) + 1)) - taken)
     return colours
-
-
-def _like_weights(matrix: Sparse) -> Sparse:
-    """Return CSR in the weights' own types, since a product would convert the weights to these."""
-    matrix = matrix.tocsr().astype(np.float32)
-    matrix.indices, matrix.indptr = sp.safely_cast_index_arrays(matrix)
-    return matrix

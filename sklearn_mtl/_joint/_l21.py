@@ -26,8 +26,9 @@ from joblib import Parallel, delayed
 
 from .._engine import Design, make_design
 from .._engine._tasks import relative_gaps
+from .._sparse import move_columns, squared
 from .._typing import Array, Sparse
-from ._problem import Problem, costs_and_scores, pruned, squared
+from ._problem import Problem, costs_and_scores, pruned
 
 #: A typical dual variable of a positive row, for the first guess at the pulls.
 _TYPICAL_DUAL = 0.25
@@ -111,11 +112,9 @@ class L21Solver:
 
     def weights(self) -> Sparse:
         scaled = sp.vstack(self._parts, "csr")[np.argsort(np.concatenate(self._blocks))]
-        n_features, index = self._problem.X.shape[1], scaled.indices
-        columns = np.append(self._used[self._active], n_features).astype(self._used.dtype)
-        scales = np.append(self._scales, 1).astype(np.float32)
-        arrays = scaled.data * scales[index], columns[index], scaled.indptr
-        return sp.csr_array(arrays, (scaled.shape[0], n_features + 1))
+        scaled.data *= np.append(self._scales, 1).astype(np.float32)[scaled.indices]
+        n_features = self._problem.X.shape[1]
+        return move_columns(scaled, np.append(self._used[self._active], n_features), n_features + 1)
 
 
 def _part(problem: Problem, block: Array, seed: int) -> Problem:

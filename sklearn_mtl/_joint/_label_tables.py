@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 import scipy.sparse as sp
 
-from .._hierarchy._graph import is_padding
+from .._hierarchy._reading import is_padding
 from .._labels import Labels, encode_labels, name_columns
+from .._sparse import offsets
 from .._typing import Array, MatrixLike
 
 
@@ -72,7 +73,7 @@ def _typed(labels: Array) -> Array:
 
 
 def _from_indicator(y: MatrixLike, classes: MatrixLike) -> list[Labels]:
-    bounds = np.cumsum([0, *map(len, classes)])
+    bounds = offsets([len(names) for names in classes])
     if np.shape(y)[1:] != (bounds[-1],):
         raise ValueError(f"With classes=, y must be an indicator matrix of {bounds[-1]} columns.")
     labels = encode_labels(y)

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._neighbors import TanimotoNeighbors
+from .._sparse import undirected
 from .._typing import Array, Matrix, MatrixLike, Sparse
 from .._validation import check_matrix
 
@@ -13,8 +14,7 @@ from .._validation import check_matrix
 def from_pairs(pairs: Array, n_tasks: int) -> Sparse:
     """Link each pair of task numbers once, with weight 1."""
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-    links = sp.csr_array((np.ones(len(pairs)), pairs.T), (n_tasks, n_tasks))
-    return (links + links.T).sign()
+    return undirected(pairs, np.ones(len(pairs)), n_tasks).sign()
 
 
 def from_user(graph: MatrixLike, names: Sequence[Hashable]) -> Sparse:

@@ -1,31 +1,24 @@
 """Multi-task learning over several hierarchies that label the same documents."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, Self, cast
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import check_consistent_length
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from .._flat import Training
-from .._hierarchy import Hierarchy
-from .._hierarchy._learning import learn_hierarchy
-from .._linear import _scoring
-from .._linear._classifier import is_logistic
-from .._parameters import check_choice, check_integer
-from .._typing import Array, MatrixLike, Seed, Sparse
+from .._hierarchy import NARROW_BRANCHING, Hierarchy, learn_hierarchy
+from .._parameters import check_choice
+from .._typing import MatrixLike, Seed, Sparse
 from . import _links
-from ._base import JointClassifier
-from ._label_tables import StackedLabels, as_table, encode_stacked
+from ._label_tables import StackedLabels, encode_stacked
 from ._node_tasks import AllTasks
+from ._prediction import MultiHierarchyPredictor
 
 _NODES = "nodes"
 
 
-class MultiHierarchyClassifier(JointClassifier):
+class MultiHierarchyClassifier(MultiHierarchyPredictor):
     """Linear classifier for documents that are labelled in several hierarchies, some only in one.
 
     Every node is a binary task: the documents at or below it, against the others that have a label
@@ -157,69 +150,6 @@ class MultiHierarchyClassifier(JointClassifier):
         """
         return self._fit(X, y, sample_weight)
 
-    def predict(self, X: MatrixLike) -> Any:
-        """Predict labels in every hierarchy, in the form that ``y`` had in `fit`.
-
-        A table gets each hierarchy's best class, and an indicator matrix all that score above 0.
-        """
-        check_is_fitted(self, "coef_")
-        if not self._is_table():
-            return super().predict(X)
-
-        def best(scores: Array, _: slice) -> Array:
-            return np.transpose(
-                [own.start + scores[:, own].argmax(axis=1) for own in self._columns()]
-            )
-
-        return self.classes_[np.concatenate(self._in_batches(self._check_input(X), best))]
-
-    def predict_top_k(self, X: MatrixLike, k: int = 5, hierarchy: int = 0) -> tuple[Array, Array]:
-        """Rank the best classes of the hierarchy at this position, as `STLClassifier` does."""
-        X = self._check_input(X)
-        check_integer("k", k)
-        check_integer("hierarchy", hierarchy, 0, len(self.hierarchies_) - 1)
-        own = self._columns()[hierarchy]
-        k = min(k, own.stop - own.start)
-        ranked = self._in_batches(X, lambda scores, _: _scoring.top_k(scores[:, own].copy(), k))
-        columns, scores = map(np.concatenate, zip(*ranked, strict=True))
-        return self.classes_[own][columns], scores
-
-    @available_if(is_logistic)
-    def predict_proba(self, X: MatrixLike) -> Array:
-        """Estimate as `STLClassifier` does. For a table, each hierarchy's classes sum to 1."""
-        estimates = super().predict_proba(X)
-        if self._is_table():
-            for own in self._columns():
-                estimates[:, own] /= estimates[:, own].sum(axis=1, keepdims=True)
-        return np.minimum(estimates, 1 - np.finfo(estimates.dtype).epsneg, out=estimates)
-
-    def score(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None) -> float:
-        """Return how often a row's labels in a hierarchy are exactly right, where it has any."""
-        predicted, n_hierarchies = self.predict(X), len(self.hierarchies_)
-        check_consistent_length(predicted, y, sample_weight)
-        if self._is_table():
-            table, is_known = as_table(y, n_hierarchies)
-            table[~is_known] = None  # pandas.NA cannot be compared.
-            is_right = table == predicted
-        elif self._indicator_format is None:
-            return super().score(X, y, sample_weight)
-        else:
-            true, by_hierarchy = sp.csr_array(y), np.eye(n_hierarchies)[self.class_hierarchies_]
-            is_known = true @ by_hierarchy > 0
-            is_right = (true != sp.csr_array(predicted)) @ by_hierarchy == 0
-        weights = np.ones(len(is_known)) if sample_weight is None else np.asarray(sample_weight)
-        return float(np.average(is_right, weights=is_known * weights[:, None]))
-
-    def _columns(self) -> list[slice]:
-        bounds = self.class_hierarchies_.searchsorted(np.arange(len(self.hierarchies_) + 1))
-        return [slice(*pair) for pair in pairwise(bounds.tolist())]
-
-    def _is_table(self) -> bool:
-        return len(self.hierarchies_) > 1 and self._indicator_format is None
-
-    def _is_binary(self) -> bool:
-        return super()._is_binary() and not self._is_table()
-
     def _given_hierarchies(self) -> list[Hierarchy | None]:
         given: Any = self.hierarchies
         given = given if isinstance(given, list | tuple) else [given]
@@ -284,7 +214,7 @@ class MultiHierarchyClassifier(JointClassifier):
                 training.X,
                 training.positives[self.class_hierarchies_ == number],
                 training.labels.classes[self.class_hierarchies_ == number],
-                branching=8,
+                branching=NARROW_BRANCHING,
                 random_state=training.random_state,
             )
             for number, given in enumerate(self._given_hierarchies())

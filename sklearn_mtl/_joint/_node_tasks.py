@@ -8,8 +8,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._engine import Tasks
-from .._hierarchy import Hierarchy
-from .._hierarchy._learning import class_nodes
+from .._hierarchy import Hierarchy, class_nodes
+from .._sparse import offsets
 from .._typing import Array, Sparse
 from ._label_tables import StackedLabels
 from ._links import nearest_pairs
@@ -62,7 +62,7 @@ class AllTasks:
             for own in [labels.sources == number]
         ]
         sizes = [len(part.names) for part in parts]
-        self._firsts = np.cumsum([0, *sizes])
+        self._firsts = offsets(sizes)
         #: Each task's hierarchy, and that with its label.
         self.sources = np.repeat(np.arange(len(parts)), sizes)
         self.names = [(number, name) for number, part in enumerate(parts) for name in part.names]

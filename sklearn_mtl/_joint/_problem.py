@@ -16,7 +16,7 @@ import scipy.sparse as sp
 
 from .._engine import LOSSES, Design, Settings, Tasks, _lanes, _losses, solve
 from .._engine._block import NARROW, WIDE
-from .._typing import Array, Matrix, Sparse
+from .._typing import Array, Sparse
 
 _MAX_TASK_ITERATIONS = 1000
 _ROUGHEST_TOL = 0.03
@@ -119,11 +119,3 @@ def costs_and_scores(design: Design, tasks: Tasks, weights: Sparse) -> tuple[Arr
     coordinates = _lanes.zeros(design.rows.shape[1], WIDE if len(tasks) > NARROW else NARROW)
     coordinates[:, : len(tasks)] = design.readin.T @ weights.toarray("F").T[design.used]
     return tasks.signed_costs(coordinates.shape[1]), design.scores(coordinates)
-
-
-def squared(matrix: Matrix) -> Matrix:
-    """Square the entries of an array or of CSR. SciPy's own method would first sort the indices."""
-    if not sp.issparse(matrix):
-        return matrix**2
-    data = np.square(matrix.data, dtype=np.float64)
-    return sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)

@@ -16,8 +16,9 @@ import scipy.sparse as sp
 
 from .._engine import LOSSES, _losses, make_design
 from .._engine._tasks import relative_gaps
+from .._sparse import move_columns, squared
 from .._typing import Array, Sparse
-from ._problem import Problem, squared
+from ._problem import Problem
 
 _STEPS_A_ROUND = 10
 _GROWTH = 1.25
@@ -125,12 +126,10 @@ class TraceSolver:
 
     def weights(self) -> Sparse:
         """Nothing is pruned, since that would raise the rank again."""
-        design, n_tasks = self._design, self._point.shape[1]
+        design = self._design
         values = np.vstack([design.readout @ self._point[:-1], self._constants(self._point)])
         used = sp.csr_array(values.T.astype(np.float32))
-        columns = np.append(design.used, design.n_weights - 1).astype(used.indices.dtype)
-        arrays = used.data, columns[used.indices], used.indptr
-        return sp.csr_array(arrays, (n_tasks, design.n_weights))
+        return move_columns(used, np.append(design.used, design.n_weights - 1), design.n_weights)
 
 
 def _gram(matrix: Array) -> Array:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._cuda import check_device, to_host, usable_device
 from .._parameters import check_choice, check_flag, check_integer, check_n_jobs, check_real
-from .._sparse import output_csr
+from .._sparse import offsets, output_csr
 from .._typing import Array, MatrixLike, Sparse
 from .._validation import check_features
 from ._search import References, Resources
@@ -253,7 +253,7 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         return Resources(self.n_jobs, usable_device(self.device), self.verbose)
 
     def _graph(self, distances: Array, indices: Array, mode: str) -> Sparse:
-        indptr = np.cumsum([0, *map(len, indices)])
+        indptr = offsets([len(row) for row in indices])
         data = np.concatenate(distances) if mode == "distance" else np.ones(indptr[-1])
         return output_csr(data, np.concatenate(indices), indptr, self.n_samples_fit_)
 

@@ -5,17 +5,18 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_consistent_length, check_random_state, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._hierarchy import Hierarchy, class_nodes, learn_hierarchy
+from .._hierarchy import Hierarchy, check_hierarchy, class_nodes, learn_hierarchy
 from .._labels import Labels, encode_labels, row_weights
 from .._parameters import check_integer, check_n_jobs
 from .._top_down import TopDownClassifier
 from .._typing import Array, MatrixLike, Seed
 from .._validation import check_matrix
+from .._wrapping import WrappingClassifier
 from ._draft import Draft
 from ._problem import Problem
 
@@ -24,7 +25,7 @@ def _estimator_has(method: str) -> Callable[["TaxonomyRepairer"], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self._unfitted()), method)
 
 
-class TaxonomyRepairer(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class TaxonomyRepairer(WrappingClassifier):
     """Base class. Subclasses edit a draft of the hierarchy in `_repair`."""
 
     estimator: Any
@@ -99,14 +100,6 @@ class TaxonomyRepairer(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     def classes_(self) -> Array:
         return self.estimator_.classes_
 
-    @property
-    def n_features_in_(self) -> int:
-        return self.estimator_.n_features_in_
-
-    @property
-    def feature_names_in_(self) -> Array:
-        return self.estimator_.feature_names_in_
-
     def _repair(self, problem: Problem, draft: Draft) -> Draft:
         raise NotImplementedError
 
@@ -117,11 +110,7 @@ class TaxonomyRepairer(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
                 "estimator must be a classifier with a hierarchy parameter, such as "
                 f"TopDownClassifier(); got {estimator!r}. In a pipeline, wrap the last step alone."
             )
-        if not isinstance(hierarchy := self._own_or_wrapped("hierarchy"), Hierarchy | None):
-            raise ValueError(
-                f"hierarchy must be a Hierarchy or None; got {type(hierarchy).__name__}. "
-                "Build one with Hierarchy.from_edges or Hierarchy.from_paths."
-            )
+        check_hierarchy(self._own_or_wrapped("hierarchy"))
         check_integer("max_refits", self.max_refits)
         check_n_jobs(self.n_jobs)
 

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from copy import copy
 from typing import NamedTuple, Self, TypeAlias
 
-from .._hierarchy import Hierarchy
-from .._hierarchy._graph import Label
+from .._hierarchy import Hierarchy, Label
 
 #: A label, or None for the place above the roots.
 Node: TypeAlias = Label | None

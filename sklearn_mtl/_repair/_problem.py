@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing, gen_batches
+from sklearn.utils import _safe_indexing
 
-from .._hierarchy import Hierarchy
-from .._hierarchy._graph import Label
+from .._hierarchy import Hierarchy, Label
 from .._labels import Labels
 from .._typing import Array, Matrix, Sparse
+from .._wrapping import score_batches
 from ..model_selection import RareClassKFold
 
 _N_FOLDS = 5
-_BATCH_SCORES = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,5 +85,5 @@ class HoldOut:
         model, labels = self.fit(self._problem.estimator, hierarchy), self._problem.labels
         if labels.indicator_format is None:
             return labels.classes.searchsorted(model.predict(self.X))
-        batches = gen_batches(len(self.weights), max(1, _BATCH_SCORES // len(labels.classes)))
-        return np.concatenate([model.decision_function(self.X[b]).argmax(axis=1) for b in batches])
+        batches = score_batches(model, self.X, np.arange(len(self.weights)))
+        return np.concatenate([scores.argmax(axis=1) for _, scores in batches])

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._hierarchy import Hierarchy
-from .._parameters import check_choice, check_integer, check_real
+from .._parameters import check_choice, check_integer, check_share
 from .._typing import MatrixLike, Seed
 from ._base import TaxonomyRepairer
 from ._draft import Draft
@@ -107,9 +107,7 @@ class TaxonomyRewirer(TaxonomyRepairer):
         if self.n_neighbors is not None:
             check_integer("n_neighbors", self.n_neighbors)
         if self.min_similarity is not None:
-            check_real("min_similarity", self.min_similarity, allow_zero=True)
-            if self.min_similarity >= 1:
-                raise ValueError(f"min_similarity must be under 1; got {self.min_similarity!r}.")
+            check_share("min_similarity", self.min_similarity, allow_zero=True, allow_one=False)
 
     def _repair(self, problem: Problem, draft: Draft) -> Draft:
         if self.method == "search":

@@ -27,8 +27,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import gen_batches
 
-from .._sparse import index_dtype, offsets
-from .._typing import Array, Rows, Sparse
+from .._sparse import index_dtype, kernel_arrays, offsets, squared
+from .._typing import Array, Sparse
 from ._sweeps import CONSTRAINT, NEW_CONSTRAINTS, sweep
 
 #: A feature is rare if it has fewer rows than this, and than this share of the outputs.
@@ -79,10 +79,7 @@ class StructuredAscent:
             self._rotation = np.linalg.eigh(dense.T @ (costs[:, None] * dense))[1]
             frequent = sp.csr_array((dense @ self._rotation).astype(np.float32))
         self._frequent, self._rare_products = frequent, self._rare @ self._rare.T
-        self._squares = sp.csr_array(
-            (frequent.data.astype(np.float64) ** 2, frequent.indices, frequent.indptr),
-            frequent.shape,
-        )
+        self._squares = squared(frequent)
         self._strengths = costs @ self._squares * min(1, n_frequent / n_rows)
 
         self._table, self._sums = np.zeros((2, n_frequent, n_outputs), np.float32)
@@ -91,7 +88,8 @@ class StructuredAscent:
         self._counts, self._row_gaps = np.ones(n_rows, np.int64), np.zeros(n_rows)
         self._tie = _FIRST_SPARSE_TIE if self._rotation is None else _FIRST_DENSE_TIE
         self._lag = 0.0
-        self._arrays = tuple(map(_arrays, (frequent, self._rare_products, contests.winners)))
+        matrices = frequent, self._rare_products, contests.winners
+        self._arrays = [kernel_arrays(matrix, np.float32) for matrix in matrices]
 
     def iterate(self) -> None:
         """Solve the next proximal problem roughly, in about two visits a row."""
@@ -176,7 +174,7 @@ class StructuredAscent:
             self._costs,
             self._contests.rivals,
             self._contests.rescaling,
-            _arrays(self.factor),
+            kernel_arrays(self.factor, np.float32),
             self.factor.shape[1],
             self._table,
             self._constraints,
@@ -185,12 +183,3 @@ class StructuredAscent:
             update,
             self._row_gaps,
         )
-
-
-def _arrays(matrix: Sparse) -> Rows:
-    """Return CSR arrays in the one set of types that the kernel is compiled for."""
-    return (
-        matrix.indptr.astype(np.int64),
-        matrix.indices.astype(np.int32),
-        matrix.data.astype(np.float32),
-    )

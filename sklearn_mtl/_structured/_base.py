@@ -1,21 +1,20 @@
 """What the structured classifiers share: the solver's loop, and a model kept node by node."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._engine import Design, make_design
-from .._engine._batch import MAX_COST
 from .._flat import Training
 from .._labels import IndicatorFormat, Labels
 from .._linear import _scoring
 from .._parameters import check_real
+from .._rounds import check_costs, run_rounds
+from .._sparse import pop_intercept
 from .._taxonomy import TaxonomyGuidedClassifier
 from .._typing import Array, Matrix, MatrixLike, Sparse
 from .._validation import check_features
@@ -68,11 +67,7 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
 
     def _design(self, training: Training, n_outputs: int, more_bytes: float = 0) -> Design:
         """Return the rows for the solver, or refuse a problem that is out of its range."""
-        if (heaviest := training.row_weights.max()) > MAX_COST * self.alpha:
-            raise ValueError(
-                f"A row's weight, {heaviest:g}, is over {MAX_COST:g} times alpha. Raise alpha, or "
-                "scale the weights down."
-            )
+        check_costs(training)
         design = make_design([training.X], training.constant)
         n_frequent = count_frequent(design.rows, n_outputs)
         gigabytes = (_TABLE_BYTES * n_frequent * n_outputs + more_bytes) / 1e9
@@ -92,30 +87,31 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
         refine: Callable[[StructuredAscent], float] = lambda solver: 0.0,
     ) -> Sparse:
         """Return V as nodes x weights. ``refine`` may improve F, and returns its gap."""
-        costs, seed = training.row_weights / self.alpha, training.random_state.randint(2**31 - 1)
-        solver = StructuredAscent(design.rows, costs, contests, self._factor, seed)
-        for n_iter in range(1, self.max_iter + 1):
-            solver.iterate()
-            gap = solver.gap(refine(solver), self.tol if n_iter < self.max_iter else np.inf)
-            if self.verbose:
-                print(f"[{type(self).__name__}] iteration {n_iter}, gap {gap:.1e}", flush=True)
-            if gap <= self.tol:
-                break
-        else:
-            warnings.warn(
-                f"After max_iter={n_iter} iterations the relative duality gap is {gap:.1g}, above "
-                f"tol={self.tol:g}. Raise max_iter, tol or alpha, or scale the features.",
-                ConvergenceWarning,
-                stacklevel=6,
-            )
-        training.n_iter, training.worst_gap = n_iter, gap
-        self._factor, coordinates = solver.factor, solver.coordinates()
-        del solver
+        coordinates = self._ascend(training, design, contests, refine)
         # Scaled so that a weight moves no score by more than its own value, as pruning assumes.
         sizes = abs(self._factor).max(axis=0).toarray()
         self._factor = (self._factor / sizes).tocsr()
         coordinates.data *= sizes[coordinates.indices]
         return _pruned(design, design.readout @ coordinates, self.prune).T
+
+    def _ascend(
+        self,
+        training: Training,
+        design: Design,
+        contests: Contests,
+        refine: Callable[[StructuredAscent], float],
+    ) -> Sparse:
+        """Set the final F, and return V as coordinates x nodes. The solver's tables go with it."""
+        costs, seed = training.row_weights / self.alpha, training.random_state.randint(2**31 - 1)
+        solver = StructuredAscent(design.rows, costs, contests, self._factor, seed)
+
+        def iterate(n_iter: int) -> float:
+            solver.iterate()
+            return solver.gap(refine(solver), self.tol if n_iter < self.max_iter else np.inf)
+
+        run_rounds(training, "nodes", iterate)
+        self._factor = solver.factor
+        return solver.coordinates()
 
     def _set_model(
         self,
@@ -125,8 +121,7 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
         intercept_scaling: float,
     ) -> None:
         self.classes_, self._indicator_format = classes, indicator_format
-        self._node_intercept = float(intercept_scaling) * weights[:, -1].toarray().astype(float)
-        weights.resize(weights.shape[0], weights.shape[1] - 1)
+        self._node_intercept = pop_intercept(weights, intercept_scaling)
         is_sparse = 2 * weights.nnz < weights.shape[0] * weights.shape[1]
         self._node_coef = weights if is_sparse else weights.toarray("F")
 

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from .._flat import Training
 from .._hierarchy import Hierarchy
-from .._parameters import check_real
+from .._parameters import check_share
 from .._top_down._tree import make_tree
 from .._typing import Array, Seed, Sparse
 from ._ascent import Contests
@@ -105,13 +105,10 @@ class OrthogonalTransferClassifier(StructuredClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_real("orthogonality", self.orthogonality, allow_zero=True)
-        if self.orthogonality >= 1:
-            raise ValueError(f"orthogonality must be under 1; got {self.orthogonality}.")
+        check_share("orthogonality", self.orthogonality, allow_zero=True, allow_one=False)
 
     def _train(self, training: Training, **data: Any) -> Sparse:
         nodes = self._place_classes(training)
-        self.hierarchy_.check_acyclic()
         if not self.hierarchy_.is_forest:
             raise ValueError(
                 "Orthogonal transfer needs a tree or forest, but a node has several parents. "

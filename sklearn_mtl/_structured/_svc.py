@@ -110,7 +110,6 @@ class HierarchicalSVC(StructuredClassifier):
 
     def _train(self, training: Training, **data: Any) -> Sparse:
         nodes = self._place_classes(training)
-        self.hierarchy_.check_acyclic()
         design = self._design(training, len(nodes))
         inner = np.flatnonzero(~self.hierarchy_.is_leaf[nodes])
         extra_leaves = sp.eye_array(len(nodes), format="csc")[:, inner]

@@ -23,6 +23,7 @@ from .._engine import Design, Settings, Tasks
 from .._flat import TARGET, Training
 from .._hierarchy import Hierarchy
 from .._parameters import check_choice, check_real
+from .._sparse import squared
 from .._typing import Array, MatrixLike, Seed, Sparse
 from ._recursive import RecursiveRegularizationClassifier, pruning_floors
 from ._smoothing import GraphPenalty
@@ -147,7 +148,6 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
 
     def _train(self, training: Training, **data: Any) -> Sparse:
         nodes = self._place_classes(training)
-        self.hierarchy_.check_acyclic()
         self.multi_class_ = self._choose_likelihood(training)
         graph = GraphPenalty(self.hierarchy_, nodes)
         W = self._run_rounds(training, graph)
@@ -186,7 +186,7 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
         rows, precisions = design.rows, self.alpha * graph.degrees
         if not (rows.shape[1] and len(graph.edges)):
             return graph.weights
-        squares = sp.csr_array((rows.data**2, rows.indices, rows.indptr), rows.shape).T
+        squares = squared(rows, np.float32).T
         row_weights, log_sums = training.row_weights.astype(np.float32)[:, None], None
         if self.multi_class_ == "multinomial":
             log_sums = logsumexp(rows @ design.coordinates(W), axis=1, keepdims=True)
@@ -226,6 +226,5 @@ def _squared_lengths(edges: Array, W: Sparse, Z: Sparse) -> Array:
         chosen = np.flatnonzero((first <= children) & (children < first + source.shape[0]))
         for batch in np.split(chosen, range(_BATCH, len(chosen), _BATCH)):
             steps = source[children[batch] - first] - Z[parents[batch] - n_classes]
-            steps.data **= 2
-            lengths[batch] = steps @ np.ones(steps.shape[1])
+            lengths[batch] = squared(steps).sum(axis=1)
     return lengths

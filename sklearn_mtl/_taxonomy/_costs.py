@@ -15,7 +15,6 @@ A row with no label is as far away as the farthest row.
 """
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -24,7 +23,7 @@ from scipy.special import expit
 
 from .._hierarchy import Hierarchy
 from .._hierarchy._traversal import reachable
-from .._sparse import incidence
+from .._sparse import as_tuples, incidence
 from .._typing import Array, Sparse
 
 COSTS = ("trd", "etrd", "nca")
@@ -59,12 +58,9 @@ class TaxonomyCosts:
             links = rooted.children + rooted.parents
 
         by_row = members.tocsc()
-        labels = nodes[by_row.indices].tolist()
         groups: dict[tuple[int, ...], int] = {}
-        row_groups = [
-            groups.setdefault(tuple(labels[start:stop]), len(groups))
-            for start, stop in pairwise(by_row.indptr.tolist())
-        ]
+        row_labels = as_tuples(nodes[by_row.indices], by_row.indptr)
+        row_groups = [groups.setdefault(labels, len(groups)) for labels in row_labels]
         group_nodes = incidence(list(groups), rooted.n_nodes)
         return cls(cost, base, nodes, np.array(row_groups), group_nodes, links)
 

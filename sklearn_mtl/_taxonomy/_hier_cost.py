@@ -119,7 +119,6 @@ class HierCostClassifier(TaxonomyGuidedClassifier):
 
     def _train(self, training: Training, **data: Any) -> Sparse:
         nodes, members = self._place_classes(training), training.labels.members
-        self.hierarchy_.check_acyclic()
         if self.imbalance:
             training.row_weights = training.row_weights * imbalance_costs(
                 members, training.row_weights

@@ -6,16 +6,15 @@ gradient step on Z, so Nesterov's momentum speeds it up. The momentum restarts w
 (O'Donoghue and Candes 2015).
 """
 
-import warnings
 from typing import Any, cast
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.exceptions import ConvergenceWarning
 
 from .._engine import Design, Settings, Tasks, make_design
 from .._flat import TARGET, Training
 from .._hierarchy import Hierarchy
+from .._rounds import warn_unconverged
 from .._typing import Array, MatrixLike, Seed, Sparse
 from ._base import TaxonomyGuidedClassifier
 from ._smoothing import GraphPenalty
@@ -131,7 +130,7 @@ class RecursiveRegularizationClassifier(TaxonomyGuidedClassifier):
             super()._check_max_iter()
 
     def _train(self, training: Training, **data: Any) -> Sparse:
-        nodes = self._place_classes(training)
+        nodes = self._place_classes(training, allow_cycles=True)
         return self._run_rounds(training, GraphPenalty(self.hierarchy_, nodes))
 
     def _solve_classes(
@@ -196,11 +195,9 @@ class RecursiveRegularizationClassifier(TaxonomyGuidedClassifier):
         gap = max(gap, drift)
         training.n_iter, training.worst_gap = n_iter, gap
         if gap > self.tol and self.max_iter is not None:
-            warnings.warn(
+            warn_unconverged(
                 f"After max_iter={n_iter} rounds the relative duality gap is {gap:.1g}, above "
-                f"tol={self.tol:g}. Raise max_iter or tol, or lower prune.",
-                ConvergenceWarning,
-                stacklevel=6,
+                f"tol={self.tol:g}. Raise max_iter or tol, or lower prune."
             )
         return W
 

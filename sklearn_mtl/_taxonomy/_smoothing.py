@@ -15,6 +15,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from .._hierarchy import Hierarchy
+from .._sparse import like_weights, squared, undirected
 from .._typing import Array, Sparse
 from ._cholesky import Cholesky
 
@@ -37,7 +38,7 @@ class GraphPenalty:
         edges, nodes, n_nodes = _with_extra_leaves(hierarchy, nodes)
         ties = np.bincount(edges[:, 1], minlength=n_nodes) == 0
         # A component that is all cycles has no root, so its first node is tied to zero.
-        _, components = connected_components(_links(edges, np.ones(len(edges)), n_nodes))
+        _, components = connected_components(undirected(edges, np.ones(len(edges)), n_nodes))
         firsts = np.unique(components, return_index=True)[1]
         ties[firsts[np.bincount(components, ties) == 0]] = True
         # Two nodes that are each other's parents share one edge.
@@ -50,14 +51,14 @@ class GraphPenalty:
 
     def set_weights(self, weights: Array) -> None:
         """Give each edge a positive weight."""
-        links = _links(self.edges, weights, len(self._ties))
+        links = undirected(self.edges, weights, len(self._ties))
         degrees, n_classes = links.sum(axis=1) + self._ties, len(self._ties) - self.n_inner
         self.weights = weights
         self.degrees, self.inner_degrees = degrees[:n_classes], degrees[n_classes:]
         self._inner = (sp.diags_array(degrees) - links).tocsr()[n_classes:, n_classes:]
         links = links[:n_classes, n_classes:]
         means = (links / self.degrees[:, None]).tocsr()
-        self._pull, self._means = _compact(links.T.tocsr()), _compact(means)
+        self._pull, self._means = like_weights(links.T), like_weights(means)
         self._factors = Cholesky(self._inner)
         self._unloaded_factors = Cholesky(self._inner - links.T @ means)
 
@@ -68,8 +69,7 @@ class GraphPenalty:
     def smooth(self, W: Sparse, floors: Array) -> tuple[Sparse, float]:
         """Return the best Z without entries under each feature's floor, and the penalty there."""
         Z, explained = self._factors.solve(self._pull @ W, floors)
-        squares = sp.csr_array((W.data**2, W.indices, W.indptr), W.shape) @ np.ones(W.shape[1])
-        return Z, (self.degrees @ squares - explained) / 2
+        return Z, (self.degrees @ squared(W).sum(axis=1) - explained) / 2
 
     def gap(self, W: Sparse, Z: Sparse) -> float:
         """Bound what better Z could gain, where W are the classes' best weights for this Z.
@@ -78,7 +78,7 @@ class GraphPenalty:
         least ``H = M - B' inv(D) B``. So it is within ``tr(G' inv(H) G) / 2`` of its minimum.
         """
         gradient = self._inner @ Z - self._pull @ W
-        return self._unloaded_factors.solve(gradient, np.full(W.shape[1], np.inf))[1] / 2
+        return self._unloaded_factors.trace(gradient) / 2
 
 
 def _with_extra_leaves(hierarchy: Hierarchy, nodes: Array) -> tuple[Array, Array, int]:
@@ -89,15 +89,3 @@ def _with_extra_leaves(hierarchy: Hierarchy, nodes: Array) -> tuple[Array, Array
     leaves[is_inner] = hierarchy.n_nodes + np.arange(is_inner.sum())
     edges = np.r_[edges, np.c_[nodes, leaves][is_inner]]
     return edges, leaves, hierarchy.n_nodes + int(is_inner.sum())
-
-
-def _links(edges: Array, weights: Array, n_nodes: int) -> Sparse:
-    """Return the symmetric adjacency matrix."""
-    links = sp.csr_array((weights, edges.T), (n_nodes, n_nodes))
-    return links + links.T
-
-
-def _compact(matrix: Sparse) -> Sparse:
-    """Return CSR in the weights' own types, since a product would convert the weights to these."""
-    arrays = matrix.data.astype(np.float32), *sp.safely_cast_index_arrays(matrix)
-    return sp.csr_array(arrays, matrix.shape)

@@ -8,15 +8,14 @@ Its variables are scaled by the Hessian's diagonal at the start, after dense row
 to their principal axes. The duality gap is ``sum_t |gradient_t|^2 / (2 penalty_t)``.
 """
 
-import warnings
-
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import OptimizeResult, minimize
 from scipy.special import log_softmax, softmax
-from sklearn.exceptions import ConvergenceWarning
 
 from .._engine import Design, Settings, Tasks
+from .._rounds import warn_unconverged
+from .._sparse import move_columns, squared
 from .._typing import Array, Sparse
 
 #: The gradient is hardly better than its rounding beyond this.
@@ -30,12 +29,10 @@ def solve_softmax(design: Design, tasks: Tasks, settings: Settings) -> Sparse:
     weights, penalty = tasks.negative_costs[:, None], tasks.penalty
     prior = design.coordinates(tasks.prior).astype(np.float64)
     u = 0 * prior if tasks.start is None else design.coordinates(tasks.start) - prior
-    if sp.issparse(X):
-        squares = sp.csr_array((X.data**2, X.indices, X.indptr), X.shape)
-    else:
+    if not sp.issparse(X):
         axes = np.linalg.svd(X, full_matrices=False)[2].T
         X, prior, u = X @ axes, axes.T @ prior, axes.T @ u
-        squares = X**2
+    squares = squared(X)
     positives, tol, gap = tasks.positives.tocoo(), max(settings.tol, _FINEST_TOL), np.inf
 
     def objective(scaled: Array) -> tuple[float, Array]:
@@ -65,13 +62,9 @@ def solve_softmax(design: Design, tasks: Tasks, settings: Settings) -> Sparse:
         if gap <= tol:
             break
     else:
-        warnings.warn(
+        warn_unconverged(
             f"The softmax stopped with a relative duality gap of {gap:.1g}. Raise alpha or tol, "
-            "scale the features, or use multi_class='ovr'.",
-            ConvergenceWarning,
-            stacklevel=2,
+            "scale the features, or use multi_class='ovr'."
         )
     used = sp.csr_array((design.readout @ (axes @ u)).T.astype(np.float32))
-    positions = design.used[used.indices].astype(used.indices.dtype)
-    shape = len(tasks), design.n_weights
-    return sp.csr_array((used.data, positions, used.indptr), shape) + tasks.prior
+    return move_columns(used, design.used, design.n_weights) + tasks.prior

@@ -1,27 +1,17 @@
-"""The top-down classifier: its parameters, the steps of its fit, and its predictions."""
+"""The top-down classifier: its parameters, and the steps of its fit."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
-from joblib import Parallel, delayed, effective_n_jobs
-from scipy.special import logit
-from sklearn import get_config
-from sklearn.utils import gen_batches
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from .._flat import Training
-from .._hierarchy import Hierarchy, class_nodes, learn_hierarchy
-from .._linear._classifier import BATCH_MEBIBYTES
-from .._parameters import check_choice, check_integer, check_real
-from .._taxonomy._base import TaxonomyGuidedClassifier
-from .._typing import Array, Matrix, MatrixLike, Rows, Seed, Sparse
-from .._validation import check_features, is_ready
+from .._hierarchy import Hierarchy
+from .._parameters import check_choice, check_integer, check_share
+from .._typing import Array, MatrixLike, Seed, Sparse
 from ._model import Model
 from ._policies import POLICIES, STRATEGIES, choose_examples
+from ._prediction import TopDownPredictor
 from ._ranking import FILTERS
 from ._training import BranchTrainer
 from ._tree import Tree, make_tree
@@ -29,18 +19,9 @@ from ._tuning import Tuner
 
 #: Log-odds for each unit of score, under the losses that do not estimate probabilities.
 _SHARPNESS = 5.0
-#: Beyond this, ranking all classes is faster than keeping the best in order.
-_LARGEST_RUNNING_K = 64
-_ROWS_PER_JOB = 512
 
 
-def _has_orphan_rate(classifier: "TopDownClassifier") -> bool:
-    if classifier.orphan_rate is None:
-        raise AttributeError("Orphan detection needs orphan_rate to be set before fit.")
-    return True
-
-
-class TopDownClassifier(TaxonomyGuidedClassifier):
+class TopDownClassifier(TopDownPredictor):
     """Linear models at the nodes of a hierarchy, applied from the root downwards.
 
     Each child of a node with several children has a binary model, with the objective of
@@ -190,93 +171,6 @@ class TopDownClassifier(TaxonomyGuidedClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def predict(self, X: MatrixLike) -> Any:
-        """Predict the best class or, after a multi-label fit, every class that scores above 0.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,), or indicator matrix of shape (n_samples, n_classes)
-            An indicator matrix has the container and dtype that ``y`` had in `fit`.
-        """
-        if self._fitted_model().multi_label:
-            return super().predict(X)
-        return self.classes_[self._best(X, 1)[0].ravel()]
-
-    def predict_top_k(self, X: MatrixLike, k: int = 5) -> tuple[Array, Array]:
-        """Rank the best classes, without holding the scores of all.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-        k : int, default=5
-            Classes to return for each document; all of them if there are fewer.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples, k)
-            Best first. Of equal scores, the one earlier in ``classes_`` comes first.
-        scores : ndarray of shape (n_samples, k)
-            Their scores, as from `decision_function`.
-        """
-        check_integer("k", k)
-        self._fitted_model()
-        if k > _LARGEST_RUNNING_K or self._is_binary():
-            return super().predict_top_k(X, k)
-        columns, scores = self._best(X, min(k, len(self.classes_)))
-        return self.classes_[columns], scores
-
-    def predict_node(self, X: MatrixLike, min_probability: float = 0.5) -> Array:
-        """Descend greedily, and stop at an inner node where no child is likely enough.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-        min_probability : float, default=0.5
-            What the best child needs. The root always passes a document on. Only the logistic
-            loss gives real probabilities; with the others, 0.5 is still a score of 0.
-
-        Returns
-        -------
-        nodes : ndarray of shape (n_samples,)
-            Labels of ``hierarchy_``, which need not be in ``classes_``.
-        """
-        _check_share("min_probability", min_probability, allow_zero=True)
-        model = self._fitted_model()
-        at_root = model.tree.hierarchy.is_root[model.tree.forks]
-        thresholds = np.where(at_root, -np.inf, logit(min_probability) / model.sharpness)
-        return self._descend(X, model, thresholds)[0]
-
-    @available_if(_has_orphan_rate)
-    def predict_orphans(self, X: MatrixLike) -> tuple[Array, Array]:
-        """Descend greedily, and flag documents that belong under a node but to no child of it.
-
-        This uses second models, fitted without the rows on which their thresholds were measured.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-
-        Returns
-        -------
-        nodes : ndarray of shape (n_samples,)
-            The node where each orphan was flagged, or else the class reached. The roots of a
-            forest lie under ``"<root>"``.
-        is_orphan : ndarray of shape (n_samples,)
-            Whether the best child of that node scored under its threshold.
-        """
-        self._fitted_model()
-        if self._detector is None:
-            raise ValueError("orphan_rate was set after fit. Fit again.")
-        return self._descend(X, *self._detector)
-
     @property
     def coef_(self) -> Sparse:
         return self._model.coef
@@ -284,8 +178,6 @@ class TopDownClassifier(TaxonomyGuidedClassifier):
     @property
     def intercept_(self) -> Array:
         return self._model.intercept
-
-    # Fitting
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -300,11 +192,11 @@ class TopDownClassifier(TaxonomyGuidedClassifier):
         if isinstance(self.max_features, str):
             check_choice("max_features", self.max_features, ("adaptive", "global"))
         elif isinstance(self.max_features, float | np.floating):
-            _check_share("max_features", self.max_features)
+            check_share("max_features", self.max_features)
         else:
             check_integer("max_features", self.max_features)
         if self.orphan_rate is not None:
-            _check_share("orphan_rate", self.orphan_rate)
+            check_share("orphan_rate", self.orphan_rate)
         if self.strategy != "per_parent" and (self.feature_selection or self.orphan_rate):
             raise ValueError("feature_selection and orphan_rate need strategy='per_parent'.")
 
@@ -335,86 +227,11 @@ class TopDownClassifier(TaxonomyGuidedClassifier):
         self._model = make_model(trainer.fit("branches", training.row_weights, features))
         return self._model.coef
 
-    def _place_classes(self, training: Training) -> Array:
-        if self.hierarchy is not None:
-            self.hierarchy.check_acyclic()
-            return super()._place_classes(training)
-        self.hierarchy_ = learn_hierarchy(
-            training.X,
-            training.positives,
-            training.labels.classes,
-            branching=self.branching,
-            max_leaves=self.max_leaves,
-            random_state=training.random_state,
-        )
-        return class_nodes(self.hierarchy_, training.labels.classes)
+    def _tree_shape(self) -> dict[str, int]:
+        return {"branching": self.branching, "max_leaves": self.max_leaves}
 
     def _set_model(self, classes: Array, indicator_format: Any, *_: Any) -> None:
         self.classes_, self._indicator_format = classes, indicator_format
-
-    # Prediction
-
-    def _fitted_model(self) -> Model:
-        if not hasattr(self, "_model"):  # The full check takes as long as a prediction.
-            check_is_fitted(self, "hierarchy_")
-        return self._model
-
-    def _beam_width(self) -> int | None:
-        if self.beam_width is not None:
-            check_integer("beam_width", self.beam_width)
-        return self.beam_width
-
-    def _check_input(self, X: MatrixLike) -> Matrix:
-        self._fitted_model()
-        X = X if is_ready(self, X) else check_features(self, X, reset=False)
-        # Rounding to float32 would make ties of scores that the search tells apart.
-        return X if X.dtype == np.float64 else X.astype(np.float64)
-
-    def _map(self, X: Matrix, size: int, function: Callable[[Rows, slice], Any]) -> list[Any]:
-        """Call ``function(rows as CSR arrays, their slice)`` on batches of ``size`` rows."""
-
-        def run(batch: slice) -> Any:
-            if not isinstance(X, np.ndarray):
-                return function((X.indptr[batch.start : batch.stop + 1], X.indices, X.data), batch)
-            rows = sp.csr_array(X[batch])
-            return function((rows.indptr, rows.indices, rows.data), batch)
-
-        if X.shape[0] <= size:
-            return [run(slice(0, X.shape[0]))]
-        batches = gen_batches(X.shape[0], size)
-        if effective_n_jobs(self.n_jobs) == 1:
-            return list(map(run, batches))
-        return Parallel(self.n_jobs, require="sharedmem")(map(delayed(run), batches))
-
-    def _in_batches(self, X: Matrix, reduce: Callable[[Array, slice], Any]) -> list[Any]:
-        beam = self._beam_width()
-
-        def run(rows: Rows, batch: slice) -> Any:
-            _, scores, _ = self._model.search(rows, beam)
-            return reduce((scores - scores[:, ::-1]) / 2 if self._is_binary() else scores, batch)
-
-        memory = min(BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
-        return self._map(X, max(1, int(memory) // (8 * len(self.classes_))), run)
-
-    def _best(self, X: MatrixLike, k: int) -> tuple[Array, ...]:
-        beam = self._beam_width()
-        return self._gather(X, lambda rows, _: self._model.search(rows, beam, k)[:2])
-
-    def _descend(self, X: MatrixLike, model: Model, thresholds: Array) -> tuple[Array, Array]:
-        if model.multi_label:
-            raise ValueError("A descent ends at one node, so it needs a fit with one label a row.")
-        nodes, stopped = self._gather(X, lambda rows, _: model.descend(rows, thresholds))
-        return nodes, stopped
-
-    def _gather(self, X: MatrixLike, function: Callable[..., Any]) -> tuple[Array, ...]:
-        parts = self._map(self._check_input(X), _ROWS_PER_JOB, function)
-        return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _check_share(name: str, value: Any, allow_zero: bool = False) -> None:
-    check_real(name, value, allow_zero=allow_zero)
-    if value > 1:
-        raise ValueError(f"{name} must be at most 1; got {value!r}.")
 
 
 def _by_fork(tree: Tree, values: Any) -> dict[Any, Any] | None:

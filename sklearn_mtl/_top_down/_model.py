@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from .._sparse import pop_intercept
 from .._typing import Array, Rows, Sparse
 from . import _search
 from ._tree import Tree
@@ -26,9 +27,7 @@ class Model:
     ) -> Self:
         """Take CSR weights with a row a branch, whose last column is the constant feature's."""
         coef = weights.tocsc()
-        intercept, last = np.zeros(coef.shape[0]), coef.indptr[-2]
-        intercept[coef.indices[last:]] = constant * coef.data[last:].astype(np.float64)
-        coef.resize(coef.shape[0], coef.shape[1] - 1)
+        intercept = pop_intercept(coef, constant)
         return cls(tree, coef, intercept, sharpness, multi_label)
 
     def search(self, rows: Rows, beam: int | None, k: int = 0) -> tuple[Array, Array, int]:

@@ -25,6 +25,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
+from .._sparse import relation
 from .._typing import Array, Sparse
 from ._tree import Tree
 
@@ -59,8 +60,8 @@ def choose_examples(tree: Tree, members: Sparse, strategy: str, policy: str) -> 
     root, classes = int(hierarchy.is_root.argmax()), np.arange(n_classes)
     extra_leaves = hierarchy.n_nodes + classes
     parents, children = np.r_[hierarchy.edges, np.c_[tree.class_nodes, extra_leaves]].T
-    up = _relation(children, parents, (n_nodes, n_nodes))
-    own = _relation(np.r_[tree.class_nodes, extra_leaves], np.r_[classes, classes], beneath.shape)
+    up = relation(children, parents, (n_nodes, n_nodes))
+    own = relation(np.r_[tree.class_nodes, extra_leaves], np.r_[classes, classes], beneath.shape)
 
     wanted, left_out = beneath, None
     rule = policy if strategy == "per_node" else strategy
@@ -76,18 +77,18 @@ def choose_examples(tree: Tree, members: Sparse, strategy: str, policy: str) -> 
     # A scope is given by its *tops*, the nodes whose children compete in it.
     if rule == "per_parent":
         numbers = np.repeat(np.arange(len(tree.forks)), np.diff(tree.starts))
-        tops = _relation(np.arange(len(tree.forks)), tree.forks, (len(tree.forks), n_nodes))
+        tops = relation(np.arange(len(tree.forks)), tree.forks, (len(tree.forks), n_nodes))
     elif rule == "per_level":
         depths, has_rows = hierarchy.depths, beneath @ members.sum(axis=1) > 0
         inner = np.union1d(root, hierarchy.edges[has_rows[hierarchy.edges[:, 1]], 0])
         numbers = depths[tree.tails]
-        tops = _relation(depths[inner], inner, (depths.max() + 1, n_nodes))
+        tops = relation(depths[inner], inner, (depths.max() + 1, n_nodes))
     elif rule.endswith("siblings"):
         keys = np.where(np.diff(up.indptr)[heads] == 1, tree.tails, n_nodes + heads)
         _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
         tops = up[heads[first]]
     else:
-        numbers, tops = np.zeros(len(heads), np.int64), _relation([0], [root], (1, n_nodes))
+        numbers, tops = np.zeros(len(heads), np.int64), relation([0], [root], (1, n_nodes))
 
     rivals = tops @ up.T @ wanted if rule == "exclusive_siblings" else tops @ beneath
     unlabelled = sp.csr_array(members.sum(axis=0)[None] == 0)
@@ -98,9 +99,3 @@ def choose_examples(tree: Tree, members: Sparse, strategy: str, policy: str) -> 
         positives = (2 * positives + left_out @ members).tocsr()
         positives.data //= 2
     return Examples(scopes, numbers, positives)
-
-
-def _relation(
-    rows: Array | list[int], columns: Array | list[int], shape: tuple[int, int]
-) -> Sparse:
-    return sp.csr_array((np.ones(len(rows), bool), (rows, columns)), shape)

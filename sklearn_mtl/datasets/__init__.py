@@ -1,7 +1,7 @@
 """Loaders and generators of data sets."""
 
-from ._folders import load_text_corpus
 from ._generators import make_hierarchical_corpus, make_transfer_corpora
+from ._jsonl import load_text_corpus
 from ._lshtc import load_lshtc, load_lshtc_files
 from ._taxonomies import load_hierarchy
 

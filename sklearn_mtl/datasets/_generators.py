@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from sklearn.utils import Bunch, check_random_state
 
 from .._hierarchy import Hierarchy
-from .._parameters import check_integer, check_real
+from .._parameters import check_integer, check_share
 from .._sparse import index_dtype, output_csr
 from .._typing import Array, Seed, Sparse
 
@@ -77,7 +77,7 @@ def make_transfer_corpora(
     check_integer("n_test_samples", n_test_samples, low=0)
     check_integer("n_features", n_features)
     check_integer("document_length", document_length)
-    _check_share("relatedness", relatedness)
+    check_share("relatedness", relatedness, allow_zero=True)
     rng = _generator(random_state)
 
     def new_classes(n: int) -> Array:
@@ -164,7 +164,7 @@ def make_hierarchical_corpus(
     check_integer("depth", depth)
     check_integer("n_features", n_features)
     check_integer("document_length", document_length)
-    _check_share("topicality", topicality)
+    check_share("topicality", topicality, allow_zero=True)
     rng = _generator(random_state)
 
     sizes = np.geomspace(n_classes, 1, depth + 1).round().astype(np.intp)
@@ -187,12 +187,6 @@ def make_hierarchical_corpus(
         y_test=y_test,
         hierarchy=Hierarchy.from_edges(np.column_stack([parents, np.arange(len(parents))])),
     )
-
-
-def _check_share(name: str, value: float) -> None:
-    check_real(name, value, allow_zero=True)
-    if value > 1:
-        raise ValueError(f"{name} must be at most 1; got {value!r}.")
 
 
 def _generator(random_state: Seed) -> np.random.Generator:

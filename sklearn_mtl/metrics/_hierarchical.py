@@ -1,7 +1,6 @@
 """Metrics that forgive a wrong label for being near the true one in a hierarchy."""
 
 from collections import Counter
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.metrics import make_scorer
 from .._hierarchy import Hierarchy
 from .._labels import Labels
 from .._parameters import check_choice, check_flag
-from .._sparse import offsets
+from .._sparse import as_tuples, offsets, relation
 from .._typing import Array, MatrixLike, Sparse
 from ._common import encode_pair, ratio
 from ._lca import LcaScorer
@@ -151,7 +150,7 @@ def lca_f1_score(
     if hierarchy.is_forest and all((np.diff(marks.indptr) == 1).all() for marks in (T, P)):
         return float(np.mean(2 / (2 + hierarchy.distances(T.indices, P.indices))))
     scorer = LcaScorer(hierarchy, np.union1d(T.indices, P.indices))
-    repeats = Counter(zip(_row_tuples(T), _row_tuples(P), strict=True))
+    repeats = Counter(zip(*(as_tuples(M.indices, M.indptr) for M in (T, P)), strict=True))
     return sum(count * scorer.f1(*row) for row, count in repeats.items()) / T.shape[0]
 
 
@@ -201,8 +200,8 @@ def mark_nodes(labels: Labels, hierarchy: Hierarchy, classes: MatrixLike) -> Spa
             "MultiLabelBinarizer.classes_ does."
         )
     places, rows = labels.members.nonzero()
-    entries = np.ones(len(rows), bool), (rows, hierarchy.index(classes)[places])
-    return sp.csr_array(entries, shape=(labels.members.shape[1], hierarchy.n_nodes))
+    nodes = hierarchy.index(classes)[places]
+    return relation(rows, nodes, (labels.members.shape[1], hierarchy.n_nodes))
 
 
 def _overlap(
@@ -233,8 +232,3 @@ def _root_if_empty(marks: Sparse, hierarchy: Hierarchy) -> Sparse:
     is_empty = np.diff(marks.indptr) == 0
     roots = np.flatnonzero(hierarchy.is_root).repeat(is_empty.sum())
     return marks + sp.csr_array((np.ones(len(roots), bool), roots, offsets(is_empty)), marks.shape)
-
-
-def _row_tuples(marks: Sparse) -> list[tuple[int, ...]]:
-    nodes = marks.indices.tolist()
-    return [tuple(nodes[start:stop]) for start, stop in pairwise(marks.indptr.tolist())]

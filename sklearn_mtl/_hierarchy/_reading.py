@@ -1,0 +1,95 @@
+"""Labels, edges and paths in the forms that users give them."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Label: TypeAlias = int | str
+_NUMBERS = int, float, np.integer, np.floating
+
+_repr = reprlib.Repr()
+_repr.maxlist, _repr.maxstring = 10, 80
+#: A ``repr`` short enough for a message.
+brief = _repr.repr
+
+
+def read_edges(edges: Iterable[Sequence[Label]]) -> list[tuple[Label, Label]]:
+    return [_as_edge(edge) for edge in _rows(edges)]
+
+
+def read_paths(
+    paths: Iterable[Any], separator: str, full_names: bool
+) -> tuple[list[tuple[Label, Label]], list[Label]]:
+    """Return the edges and the nodes of `Hierarchy.from_paths`."""
+    numbers: dict[tuple[int, Label], int] = {}  # By the parent's number and the node's name.
+    for path in _rows(paths):
+        parent = -1
+        for name in _as_path(path, separator):
+            parent = numbers.setdefault((parent, name), len(numbers))
+    keys = list(numbers)
+    uses = Counter(name for _, name in keys)
+
+    def whole_path(node: int) -> str:
+        names = []
+        while node >= 0:
+            node, name = keys[node]
+            names.append(str(name))
+        return separator.join(reversed(names))
+
+    labels = [
+        whole_path(node) if full_names or uses[name] > 1 else name
+        for node, (_, name) in enumerate(keys)
+    ]
+    if clashes := [label for label, count in Counter(labels).items() if count > 1]:
+        raise ValueError(
+            f"Several nodes would be labelled {clashes[0]!r}. Choose a separator that is part "
+            "of no name."
+        )
+    edges = [(labels[key[0]], labels[node]) for key, node in numbers.items() if key[0] >= 0]
+    return edges, labels
+
+
+def _rows(table: Any) -> Iterable[Any]:
+    """Iterate over rows, also of a data frame, which would otherwise give its column names."""
+    if isinstance(table, str | bytes | dict):
+        raise ValueError(
+            f"Expected a list of edges or paths; got {brief(table)}. "
+            "sklearn_mtl.datasets.load_hierarchy reads them from a file."
+        )
+    return np.asarray(table, dtype=object).tolist() if hasattr(table, "shape") else table
+
+
+def as_label(value: Any) -> Label:
+    if isinstance(value, str):
+        return str(value)
+    # Whole floats are what numpy.loadtxt and data frames with gaps make of integers.
+    if isinstance(value, _NUMBERS) and -(2**63) < value < 2**63 and value % 1 == 0:
+        return int(value)
+    raise ValueError(f"A label must be a string or a 64-bit integer; got {brief(value)}.")
+
+
+def _as_edge(edge: Any) -> tuple[Label, Label]:
+    if isinstance(edge, str) or not hasattr(edge, "__len__") or len(edge) != 2:
+        raise ValueError(f"An edge must be a (parent, child) pair; got {brief(edge)}.")
+    parent, child = edge
+    return as_label(parent), as_label(child)
+
+
+def _as_path(path: Any, separator: str) -> list[Label]:
+    if not isinstance(path, Iterable):
+        raise ValueError(f"A path must be a sequence of names or a string; got {path!r}.")
+    names = path.removeprefix(separator).split(separator) if isinstance(path, str) else list(path)
+    while names and is_padding(names[-1]):
+        names.pop()
+    if any(map(is_padding, names)):
+        raise ValueError(f"The path {brief(path)} has a gap.")
+    return [as_label(name) for name in names]
+
+
+def is_padding(name: Any) -> bool:
+    if isinstance(name, str):
+        return not name
+    return name is None or str(name) in ("nan", "<NA>")

@@ -1,0 +1,88 @@
+"""Predictions in several hierarchies, whose classes stand side by side in the scores."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_consistent_length
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from .._hierarchy import Hierarchy
+from .._linear import _scoring
+from .._linear._classifier import is_logistic
+from .._parameters import check_integer
+from .._typing import Array, MatrixLike
+from ._base import JointClassifier
+from ._label_tables import as_table
+
+
+class MultiHierarchyPredictor(JointClassifier):
+    """Base class. ``fit`` sets the hierarchies, and the position of each class's."""
+
+    hierarchies_: list[Hierarchy]
+    class_hierarchies_: Array
+
+    def predict(self, X: MatrixLike) -> Any:
+        """Predict labels in every hierarchy, in the form that ``y`` had in `fit`.
+
+        A table gets each hierarchy's best class, and an indicator matrix all that score above 0.
+        """
+        check_is_fitted(self, "coef_")
+        if not self._is_table():
+            return super().predict(X)
+
+        def best(scores: Array, _: slice) -> Array:
+            return np.transpose(
+                [own.start + scores[:, own].argmax(axis=1) for own in self._columns()]
+            )
+
+        return self.classes_[np.concatenate(self._in_batches(self._check_input(X), best))]
+
+    def predict_top_k(self, X: MatrixLike, k: int = 5, hierarchy: int = 0) -> tuple[Array, Array]:
+        """Rank the best classes of the hierarchy at this position, as `STLClassifier` does."""
+        X = self._check_input(X)
+        check_integer("k", k)
+        check_integer("hierarchy", hierarchy, 0, len(self.hierarchies_) - 1)
+        own = self._columns()[hierarchy]
+        k = min(k, own.stop - own.start)
+        ranked = self._in_batches(X, lambda scores, _: _scoring.top_k(scores[:, own].copy(), k))
+        columns, scores = map(np.concatenate, zip(*ranked, strict=True))
+        return self.classes_[own][columns], scores
+
+    @available_if(is_logistic)
+    def predict_proba(self, X: MatrixLike) -> Array:
+        """Estimate as `STLClassifier` does. For a table, each hierarchy's classes sum to 1."""
+        estimates = super().predict_proba(X)
+        if self._is_table():
+            for own in self._columns():
+                estimates[:, own] /= estimates[:, own].sum(axis=1, keepdims=True)
+        return np.minimum(estimates, 1 - np.finfo(estimates.dtype).epsneg, out=estimates)
+
+    def score(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None) -> float:
+        """Return how often a row's labels in a hierarchy are exactly right, where it has any."""
+        predicted, n_hierarchies = self.predict(X), len(self.hierarchies_)
+        check_consistent_length(predicted, y, sample_weight)
+        if self._is_table():
+            table, is_known = as_table(y, n_hierarchies)
+            table[~is_known] = None  # pandas.NA cannot be compared.
+            is_right = table == predicted
+        elif self._indicator_format is None:
+            return super().score(X, y, sample_weight)
+        else:
+            true, by_hierarchy = sp.csr_array(y), np.eye(n_hierarchies)[self.class_hierarchies_]
+            is_known = true @ by_hierarchy > 0
+            is_right = (true != sp.csr_array(predicted)) @ by_hierarchy == 0
+        weights = np.ones(len(is_known)) if sample_weight is None else np.asarray(sample_weight)
+        return float(np.average(is_right, weights=is_known * weights[:, None]))
+
+    def _columns(self) -> list[slice]:
+        bounds = self.class_hierarchies_.searchsorted(np.arange(len(self.hierarchies_) + 1))
+        return [slice(*pair) for pair in pairwise(bounds.tolist())]
+
+    def _is_table(self) -> bool:
+        return len(self.hierarchies_) > 1 and self._indicator_format is None
+
+    def _is_binary(self) -> bool:
+        return super()._is_binary() and not self._is_table()
