@@ -16,6 +16,7 @@ from ._neighbors import TanimotoNeighbors
 from ._pipeline import TransferPipeline
 from ._recommended import AdaptiveTransferClassifier, TaxonomyClassifier
 from ._repair import TaxonomyFlattener, TaxonomyRewirer
+from ._saving import load, save
 from ._stacking import concatenate_corpora
 from ._structured import HierarchicalSVC, OrthogonalTransferClassifier
 from ._taxonomy import (
@@ -58,4 +59,6 @@ __all__ = [
     "checkpoints",
     "concatenate_corpora",
     "estimate_memory",
+    "load",
+    "save",
 ]

@@ -1,6 +1,7 @@
 """The external corpus: its holder, and the one place where estimators receive it."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -54,6 +55,13 @@ class Corpus:
         return f"Corpus({n_rows(self.X)} documents{columns})"
 
 
+@dataclass(frozen=True)
+class OmittedCorpus:
+    """Stands where a corpus was left out of a saved model, so that no refit goes without it."""
+
+    description: str
+
+
 class ExternalCorpusMixin:
     """Ask metadata routing for the external corpus, so that users need no ``set_fit_request``."""
 
@@ -74,6 +82,12 @@ def n_rows(X: MatrixLike, name: str = "X") -> int:
 
 def check_corpus(external: Any) -> None:
     """Require a `Corpus` or None."""
+    if isinstance(external, OmittedCorpus):
+        raise ValueError(
+            f"The external {external.description} was left out of this model, so it can predict "
+            "but not fit. Give it back with set_params(external=Corpus(X_external, y_external)), "
+            "or set external=None to fit without borrowing."
+        )
     if not isinstance(external, Corpus | None):
         raise TypeError(
             f"external must be a Corpus; got {type(external).__name__}. "

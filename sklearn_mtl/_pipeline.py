@@ -1,5 +1,6 @@
 """A pipeline that carries an external corpus through its steps."""
 
+import copy
 import inspect
 import time
 from typing import Any, Self
@@ -14,7 +15,7 @@ from sklearn.utils.metadata_routing import process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory, has_fit_parameter
 
-from ._corpus import Corpus, check_corpus, n_rows
+from ._corpus import Corpus, OmittedCorpus, check_corpus, n_rows
 from ._stacking import split_rows, stack_rows
 from ._typing import Array, MatrixLike
 
@@ -123,11 +124,27 @@ class TransferPipeline(Pipeline):
             X = self[:-1].transform(X)
         return self[-1].predict_top_k(X, *args, **kwargs)
 
+    def without_corpus(self) -> Self:
+        """Return a pipeline to pickle or deploy, with the same steps but not the corpus.
+
+        It predicts as this one does, and refuses to fit until it is given a corpus again. The
+        fitted steps are shared with this pipeline, as those of a slice are.
+
+        Examples
+        --------
+        >>> from sklearn_mtl import Corpus, STLClassifier, TransferPipeline
+        >>> pipeline = TransferPipeline([("clf", STLClassifier())], external=Corpus([[1]], [7]))
+        >>> pipeline.without_corpus().external
+        OmittedCorpus(description='Corpus(1 documents)')
+        """
+        return _without_corpus(self)
+
     def _fit_by(
         self, method: str, X: MatrixLike, y: MatrixLike, external: Any, params: dict[str, Any]
     ) -> Any:
-        check_corpus(self.external)
         check_corpus(external)
+        if external is None or not isinstance(self.external, OmittedCorpus):
+            check_corpus(self.external)
         if any(key.rpartition("__")[2] in ("external", "X_external") for key in params):
             raise ValueError(
                 "A corpus passed to a step would skip the steps before it. "
@@ -137,6 +154,16 @@ class TransferPipeline(Pipeline):
         if external is None:
             return getattr(super(), method)(X, y, **params)
         return _fit_steps(self, method, X, y, external, params, last=True)[0]
+
+
+def _without_corpus(step: Any) -> Any:
+    if not isinstance(step, Pipeline):
+        return step
+    pipeline = copy.copy(step)
+    pipeline.steps = [(name, _without_corpus(inner)) for name, inner in step.steps]
+    if isinstance(getattr(step, "external", None), Corpus):
+        pipeline.external = OmittedCorpus(repr(step.external))
+    return pipeline
 
 
 @with_callbacks
@@ -283,7 +310,8 @@ def _is_passthrough(step: Any) -> bool:
 
 
 def _check_pipeline(pipeline: Pipeline, external: Corpus) -> None:
-    if getattr(pipeline, "external", None) not in (None, external):
+    own = getattr(pipeline, "external", None)
+    if own not in (None, external) and not isinstance(own, OmittedCorpus):
         raise ValueError("A TransferPipeline that has an external corpus was given another.")
     if set(pipeline.transform_input or ()) - {"X_external"}:
         raise ValueError("A pipeline inside a TransferPipeline cannot use transform_input.")

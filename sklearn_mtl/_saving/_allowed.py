@@ -1,0 +1,109 @@
+"""All that a saved file can name.
+
+A file holds bare names, so classes can move between modules, and it has no say in what is imported.
+Add a class only if its state is plain data, and a function only if it is harmless on any arguments.
+"""
+
+from collections.abc import Callable
+from datetime import date, datetime
+from decimal import Decimal
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+import scipy.sparse as sp
+
+#: Classes whose instances are rebuilt from their attributes, beside the package's own estimators.
+#: scikit-learn's private ones are looked up on demand, so a move fails only the models with them.
+_CLASSES = {
+    "sklearn_mtl._corpus": "Corpus OmittedCorpus",
+    "sklearn_mtl._labels": "ConcatenatedLabels IndicatorFormat Labels",
+    "sklearn_mtl._neighbors._search": "References",
+    "sklearn_mtl._recommended._evidence": "Evidence",
+    "sklearn_mtl._recommended._scorer": "Scorer",
+    "sklearn_mtl._recommended._topics": "Topics",
+    "sklearn_mtl._top_down._model": "Model",
+    "sklearn_mtl._top_down._tree": "Tree",
+    "sklearn_mtl.model_selection": "RareClassKFold",
+    "sklearn.calibration": """CalibratedClassifierCV _CalibratedClassifier _SigmoidCalibration
+        _TemperatureScaling""",
+    "sklearn.compose": "ColumnTransformer make_column_selector",
+    "sklearn.decomposition": "PCA TruncatedSVD",
+    "sklearn.feature_extraction": "DictVectorizer FeatureHasher",
+    "sklearn.feature_extraction.text": """CountVectorizer HashingVectorizer TfidfTransformer
+        TfidfVectorizer""",
+    "sklearn.feature_selection": "SelectFromModel SelectKBest SelectPercentile VarianceThreshold",
+    "sklearn.frozen": "FrozenEstimator",
+    "sklearn.impute": "SimpleImputer",
+    "sklearn.isotonic": "IsotonicRegression",
+    "sklearn.linear_model": "LogisticRegression RidgeClassifier",
+    "sklearn.metrics._scorer": "_MultimetricScorer _PassthroughScorer _Scorer",
+    "sklearn.model_selection": """GridSearchCV GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut
+        LeaveOneOut LeavePGroupsOut LeavePOut PredefinedSplit RandomizedSearchCV RepeatedKFold
+        RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold StratifiedKFold
+        StratifiedShuffleSplit TimeSeriesSplit""",
+    "sklearn.model_selection._split": "_CVIterableWrapper",
+    "sklearn.multiclass": "OneVsRestClassifier",
+    "sklearn.naive_bayes": "ComplementNB MultinomialNB",
+    "sklearn.pipeline": "FeatureUnion Pipeline",
+    "sklearn.preprocessing": """Binarizer FunctionTransformer LabelBinarizer LabelEncoder
+        MaxAbsScaler MinMaxScaler MultiLabelBinarizer Normalizer OneHotEncoder OrdinalEncoder
+        RobustScaler StandardScaler""",
+    "sklearn.svm": "LinearSVC",
+    "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
+}
+
+#: Functions and classes that occur as values, such as a ``score_func``. Loading never calls them.
+_CONSTANTS = {
+    "builtins": "bool float int object str",
+    "numpy": "log1p sqrt",
+    "scipy.sparse": """bsr_array bsr_matrix coo_array coo_matrix csc_array csc_matrix csr_array
+        csr_matrix dia_array dia_matrix dok_array dok_matrix lil_array lil_matrix""",
+    "sklearn.feature_selection": "chi2 f_classif mutual_info_classif",
+    "sklearn.metrics": """accuracy_score average_precision_score balanced_accuracy_score
+        brier_score_loss cohen_kappa_score f1_score fbeta_score hamming_loss jaccard_score log_loss
+        matthews_corrcoef precision_score recall_score roc_auc_score top_k_accuracy_score""",
+    "sklearn.model_selection": "KFold StratifiedKFold",  # Inside the repeated splitters.
+    "sklearn_mtl.metrics": """hierarchical_f1_score hierarchical_precision_score
+        hierarchical_recall_score lca_f1_score lshtc_macro_f1_score macro_mcc_score tree_error""",
+}
+
+#: Values that are stored as their ``str``: their type, and what parses the text.
+TEXTS: dict[str, tuple[type, Callable[[str], Any]]] = {
+    "date": (date, date.fromisoformat),
+    "datetime": (datetime, datetime.fromisoformat),
+    "decimal": (Decimal, Decimal),
+    "path": (type(Path()), Path),
+    "uuid": (UUID, UUID),
+}
+
+COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+
+SPARSE_LAYOUTS = {"csr": sp.csr_array, "csc": sp.csc_array}
+
+#: The kinds of dtype that are nothing but bytes: no pointers, and no fields that could hide them.
+RAW_KINDS = "biufcmMSU"
+
+
+@lru_cache
+def allowed_class(name: str) -> Any:
+    """Return the class of this name whose instances can be saved, or None."""
+    package = import_module("sklearn_mtl")
+    if name in package.__all__ and hasattr(getattr(package, name), "fit"):
+        return getattr(package, name)
+    return _find(name, _CLASSES)
+
+
+@lru_cache
+def allowed_constant(name: str) -> Any:
+    """Return the function or class of this name that can be saved as a value, or None."""
+    return _find(name, _CONSTANTS)
+
+
+def _find(name: str, table: dict[str, str]) -> Any:
+    for module, names in table.items():
+        if name in names.split():
+            return getattr(import_module(module), name, None)
+    return None
