@@ -13,12 +13,16 @@ from ._typing import Array, Matrix, MatrixLike, Sparse
 
 _FLOATS = (np.float64, np.float32)
 _VALUE_TYPES, _INDEX_TYPES = set(map(np.dtype, _FLOATS)), set(map(np.dtype, (np.int32, np.int64)))
+_FEW_VALUES = 2**17
 
 
 def check_features(estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> Matrix:
     """Validate an estimator's ``X`` as `check_matrix` does, and record or check its columns."""
-    if not reset and is_ready(estimator, X):
-        return sp.csr_array(X)
+    if not reset:
+        if is_ready(estimator, X):
+            return sp.csr_array(X)
+        if (rows := _few_dense_rows(estimator, X)) is not None:
+            return rows
     checked = check_matrix(X, "X", estimator)
     # Only the original has column names, but it need not have a shape.
     source = X if hasattr(X, "columns") else checked
@@ -41,6 +45,24 @@ def is_ready(estimator: BaseEstimator, X: MatrixLike) -> bool:
         and indices.shape == data.shape == (data.size,)
         and _is_canonical(indptr, indices, data, shape[1])
     )
+
+
+def _few_dense_rows(estimator: BaseEstimator, X: MatrixLike) -> Array | None:
+    """Return a small, sound array or table as an array: the full checks would outlast its use."""
+    names = getattr(estimator, "feature_names_in_", None)
+    is_table = hasattr(X, "columns") and hasattr(X, "to_numpy")
+    if not (type(X) is np.ndarray if names is None else is_table):
+        return None
+    shape: Any = getattr(X, "shape", ())
+    if shape[1:] != (getattr(estimator, "n_features_in_", None),):
+        return None
+    if not 0 < shape[0] * shape[1] <= _FEW_VALUES:
+        return None
+    if names is not None:
+        if np.asarray(X.columns, object).tolist() != names.tolist():
+            return None
+        X = X.to_numpy()
+    return X if X.dtype in _VALUE_TYPES and np.isfinite(X).all() else None
 
 
 @kernel

@@ -17,8 +17,9 @@ from .. import _cuda
 from .._labels import IndicatorFormat
 from .._parameters import check_integer
 from .._typing import Array, Matrix, MatrixLike, Sparse
-from .._validation import check_features
+from .._validation import check_features, is_ready
 from . import _scoring
+from ._layout import by_feature
 
 #: A batch of scores this large is still in cache when it is reduced.
 BATCH_MEBIBYTES = 8
@@ -71,9 +72,9 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
             if self._ranks_on_card():
                 return self.classes_[self._best_on_card(X, 1)[0][:, 0]]
             best = self._in_batches(X, lambda scores, _: scores.argmax(axis=1))
-            return self.classes_[np.concatenate(best)]
-        chosen = self._in_batches(X, lambda scores, _: sp.csr_array(scores > 0))
-        return self._indicator_format.apply(sp.vstack(chosen, "csr"))
+            return self.classes_[np.concatenate(best) if best[1:] else best[0]]
+        chosen = self._in_batches(X, lambda scores, _: _scoring.positive(scores))
+        return self._indicator_format.apply(sp.vstack(chosen, "csr") if chosen[1:] else chosen[0])
 
     def predict_top_k(self, X: MatrixLike, k: int = 5) -> tuple[Array, Array]:
         """Rank the best classes, without holding the scores of all.
@@ -141,17 +142,14 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, self._indicator_format = classes, indicator_format
         if self._is_binary():
             weights = (weights[[1]] - weights[[0]]) / np.float32(2)
-        # Feature by feature, so that a document reads only the weights of its own words.
-        weights = weights.tocsc()
-        self.intercept_ = float(intercept_scaling) * weights[:, -1].toarray().astype(float)
-        weights.resize(weights.shape[0], weights.shape[1] - 1)
-        is_sparse = 2 * weights.nnz < weights.shape[0] * weights.shape[1]
-        self.coef_ = weights if is_sparse else weights.toarray("F")
+        self.coef_, constant = by_feature(weights.tocsr())
+        self.intercept_ = float(intercept_scaling) * constant.astype(float)
 
     def _get_weights(self, intercept_scaling: float) -> Sparse:
         """Return the weights as `_set_model` takes them."""
         constant = self.intercept_[:, None] / (intercept_scaling or np.inf)
         weights = sp.hstack([sp.csr_array(self.coef_), sp.csr_array(constant)], "csr", np.float32)
+        weights.eliminate_zeros()
         return sp.vstack([-weights, weights], "csr") if self._is_binary() else weights
 
     def _probabilities(self, scores: Array) -> Array:
@@ -162,8 +160,10 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         return len(self.classes_) == 2 and self._indicator_format is None
 
     def _check_input(self, X: MatrixLike) -> Matrix:
-        check_is_fitted(self, "coef_")
-        return check_features(self, X, reset=False)
+        # Either of the full checks takes a good part of one row's prediction.
+        if "coef_" not in vars(self):
+            check_is_fitted(self, "coef_")
+        return X if is_ready(self, X) else check_features(self, X, reset=False)
 
     def _per_class(self, X: MatrixLike, convert: Callable[[Array], Array]) -> Array:
         """Return the converted scores of all rows and classes, holding them once only."""
@@ -179,8 +179,11 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError(f"coef_ has shape {coef.shape}, which does not fit intercept_ and X.")
         return coef
 
+    def _is_on_card(self) -> bool:
+        return self.device != "cpu" and _cuda.usable_device(self.device) == "cuda"
+
     def _ranks_on_card(self) -> bool:
-        return not self._is_binary() and _cuda.usable_device(self.device) == "cuda"
+        return not self._is_binary() and self._is_on_card()
 
     def _best_on_card(self, X: Matrix, k: int) -> tuple[Array, Array]:
         return _cuda.best_scores(X, self._coef_by_feature(X), self.intercept_, k)
@@ -195,11 +198,13 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         def run(batch: Matrix, rows: slice) -> Any:
             return finish(_scoring.scores(batch, coef, self.intercept_), rows)
 
-        if _cuda.usable_device(self.device) == "cuda":
+        if self._is_on_card():
             return [finish(*batch) for batch in _cuda.scores(X, coef, self.intercept_)]
         return self._for_each_batch(X, run)
 
     def _for_each_batch(self, X: Matrix, run: Callable[[Matrix, slice], Any]) -> list[Any]:
+        if X.shape[0] == 1:
+            return [run(X, slice(None))]
         memory = min(BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
         size = max(1, int(memory) // (X.dtype.itemsize * len(self.classes_)))
         if X.shape[0] <= size:

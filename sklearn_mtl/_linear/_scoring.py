@@ -1,29 +1,52 @@
 """Scores of a batch of rows against stored weights, and the best classes among them."""
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
+from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from .._jit import kernel
-from .._typing import Array, Matrix, Rows
+from .._engine._lanes import prefetch
+from .._jit import inlined, kernel
+from .._typing import Array, Matrix, Rows, Sparse
 
 _NO_INDEX = np.empty(0, np.int32)
 #: For fewer dense rows than this, BLAS cannot repay converting the weights to their type.
 _BLAS_ROWS = 8
+#: Full columns that are added in one pass over the scores.
+_GROUP = 8
+#: Scores that `_select` rules out at once, with vector instructions.
+_STRETCH = 64
 
 
 def scores(X: Matrix, coef: Matrix, intercept: Array) -> Array:
     """Return ``X @ coef.T + intercept`` in X's type. ``coef`` is CSC or in Fortran order."""
-    if sp.issparse(coef):
-        by_feature = (coef.indptr, coef.indices, coef.data)
-    elif sp.issparse(X) or len(X) < _BLAS_ROWS:
-        by_feature = (_NO_INDEX, _NO_INDEX, coef.ravel("F"))
+    if not isinstance(coef, np.ndarray):
+        columns, is_canonical = (coef.indptr, coef.indices, coef.data), coef.has_canonical_format
+    elif not isinstance(X, np.ndarray) or len(X) < _BLAS_ROWS:
+        columns, is_canonical = (_NO_INDEX, _NO_INDEX, coef.ravel("F")), True
     else:
-        return (X @ coef.T + intercept).astype(X.dtype, copy=False)
-    X = X if sp.issparse(X) else sp.csr_array(X)
+        out = (X @ coef.T).astype(X.dtype, copy=False)
+        out += np.asarray(intercept, X.dtype)
+        return out
     out = np.empty((X.shape[0], len(intercept)), X.dtype)
-    out[:] = intercept
-    _accumulate((X.indptr, X.indices, X.data), by_feature, out)
+    _multiply(_as_rows(X), columns, bool(is_canonical), np.asarray(intercept, X.dtype), out)
     return out
+
+
+def positive(scores: Array) -> Sparse:
+    """Return ``scores > 0`` as a CSR array."""
+    return sp.csr_array(_as_rows(scores > 0)[::-1], scores.shape)
+
+
+def _as_rows(X: Matrix) -> Rows:
+    if not isinstance(X, np.ndarray):
+        return X.indptr, X.indices, X.data
+    # SciPy's conversion takes several times longer, for one row or many.
+    places = np.flatnonzero(X if X.dtype == bool else X != 0)
+    indptr = places.searchsorted(np.arange(len(X) + 1) * X.shape[1])
+    index = np.int32 if X.size < 2**31 else np.int64
+    return indptr.astype(index), (places % X.shape[1]).astype(index), X.take(places)
 
 
 def top_k(scores: Array, k: int) -> tuple[Array, Array]:
@@ -33,31 +56,93 @@ def top_k(scores: Array, k: int) -> tuple[Array, Array]:
     else:
         columns = np.empty((len(scores), k), np.intp)
         _select(scores, columns)
-    return columns, np.take_along_axis(scores, columns, axis=1)
+    return columns, scores[np.arange(len(scores))[:, None], columns]
+
+
+# Positions are unsigned below. That spares numba's test for negative indices, so loops vectorise.
 
 
 @kernel
-def _accumulate(rows: Rows, by_feature: Rows, out: Array) -> None:
-    """Add ``rows @ by_feature`` to ``out``. Without indices, ``by_feature`` is dense."""
-    indptr, indices, data = rows
-    starts, classes, weights = by_feature
-    n_classes = out.shape[1]
+def _multiply(rows: Rows, columns: Rows, is_canonical: bool, intercept: Array, out: Array) -> None:
+    """Set ``out = rows @ columns + intercept``. Without indices, ``columns`` is dense.
+
+    In canonical columns the classes rise, so those of a full column need not be read.
+    """
+    indptr, features, values = rows
+    starts, classes, weights = columns
+    n_classes, longest = out.shape[1], 0
     for i in range(len(out)):
-        total = out[i]
-        for p in range(indptr[i], indptr[i + 1]):
-            feature, x = indices[p], data[p]
+        longest = max(longest, indptr[i + 1] - indptr[i])
+    # A row's full columns fill these from the front, and the others from the back.
+    firsts, stops = np.empty(longest, np.uint64), np.empty(longest, np.uint64)
+    factors = np.empty(longest, values.dtype)
+
+    for i in range(len(out)):
+        total, n_full, back = out[i], 0, longest
+        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
+            j = np.int64(features[p])
+            start, stop = j * n_classes, (j + 1) * n_classes
             if len(starts):
-                start, stop = np.int64(starts[feature]), np.int64(starts[feature + 1])
-            else:
-                start, stop = feature * n_classes, (feature + 1) * n_classes
-            # Unsigned positions spare numba's test for negative indices, so the loop vectorises.
-            first = np.uint64(start)
-            if stop - start == n_classes:
-                for c in range(np.uint64(n_classes)):
-                    total[c] += x * weights[first + c]
-            else:
-                for q in range(first, np.uint64(stop)):
-                    total[np.uint32(classes[q])] += x * weights[q]
+                start, stop = np.int64(starts[j]), np.int64(starts[j + 1])
+            prefetch(weights, start)
+            if is_canonical and stop - start == n_classes:
+                firsts[n_full], factors[n_full] = start, values[p]
+                n_full += 1
+            elif stop > start:
+                back -= 1
+                firsts[back], stops[back], factors[back] = start, stop, values[p]
+                prefetch(classes, start)
+
+        for c in range(np.uint64(n_classes)):
+            total[c] = intercept[c]
+        _add_full(total, weights, firsts, factors, n_full)
+        for s in range(back, longest):
+            q, upcoming = firsts[s], firsts[min(s + 1, longest - 1)]
+            if is_canonical:
+                q = _scatter_fours(total, classes, weights, q, stops[s], factors[s], upcoming)
+            for rest in range(q, stops[s]):
+                total[np.uint32(classes[rest])] += factors[s] * weights[rest]
+
+
+@inlined
+def _add_full(total: Array, weights: Array, firsts: Array, factors: Array, n_columns: int) -> None:
+    """Add full columns, several in each pass over the scores."""
+    n_grouped = n_columns - n_columns % _GROUP
+    for s in range(0, n_grouped, _GROUP):
+        first, x = to_fixed_tuple(firsts[s:], _GROUP), to_fixed_tuple(factors[s:], _GROUP)
+        for c in range(np.uint64(len(total))):
+            score = total[c]
+            for g in range(_GROUP):
+                score += x[g] * weights[first[g] + c]
+            total[c] = score
+    for s in range(n_grouped, n_columns):
+        start, factor = firsts[s], factors[s]
+        for c in range(np.uint64(len(total))):
+            total[c] += factor * weights[start + c]
+
+
+@inlined
+def _scatter_fours(
+    total: Array, classes: Array, weights: Array, q: Any, stop: Any, x: Any, upcoming: Any
+) -> Any:
+    """Add x times a column of distinct classes, four at a time, and return where its rest starts.
+
+    Meanwhile fetch the upcoming column: a rare word's comes from main memory.
+    """
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    while q + three < stop:
+        prefetch(classes, upcoming)
+        prefetch(weights, upcoming)
+        a, b = np.uint32(classes[q]), np.uint32(classes[q + one])
+        c, d = np.uint32(classes[q + two]), np.uint32(classes[q + three])
+        total[a], total[b], total[c], total[d] = (
+            total[a] + x * weights[q],
+            total[b] + x * weights[q + one],
+            total[c] + x * weights[q + two],
+            total[d] + x * weights[q + three],
+        )
+        q, upcoming = q + four, upcoming + four
+    return q
 
 
 @kernel
@@ -66,11 +151,15 @@ def _select(scores: Array, best: Array) -> None:
     k = best.shape[1]
     for i in range(len(scores)):
         row, kept, worst = scores[i], best[i], scores[i, 0]
-        for column in range(len(row)):
-            if column < k or row[column] > worst:
-                place = min(column, k - 1)
-                while place and row[column] > row[kept[place - 1]]:
-                    kept[place] = kept[place - 1]
-                    place -= 1
-                kept[place] = column
-                worst = row[kept[min(column, k - 1)]]
+        for start in range(0, len(row), _STRETCH):
+            stop, n_better = min(start + _STRETCH, len(row)), 0
+            for c in range(np.uint64(start), np.uint64(stop)):
+                n_better += row[c] > worst
+            for column in range(start, stop if n_better or start < k else start):
+                if column < k or row[column] > worst:
+                    place = min(column, k - 1)
+                    while place and row[column] > row[kept[place - 1]]:
+                        kept[place] = kept[place - 1]
+                        place -= 1
+                    kept[place] = column
+                    worst = row[kept[min(column, k - 1)]]

@@ -1,0 +1,104 @@
+"""The stored form of the weights, and the shortcuts of prediction, against dense arithmetic."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sklearn_mtl import STLClassifier
+
+from .oracles import dense
+
+N_CLASSES, N_FEATURES = 203, 90
+
+
+def model_with(weights):
+    model = STLClassifier()
+    model._set_model(np.arange(len(weights)), None, sp.csr_array(weights), 1.0)
+    model.n_features_in_ = weights.shape[1] - 1
+    return model
+
+
+def problem(seed, rarity=6):
+    """Return weights whose columns range from empty to full, and rows from empty to full."""
+    rng = np.random.default_rng(seed)
+    shares = rng.permutation(np.linspace(0, 1, N_FEATURES + 1)) ** rarity
+    weights = rng.normal(size=(N_CLASSES, N_FEATURES + 1)).astype(np.float32)
+    weights *= rng.random(weights.shape) < shares
+    X = rng.normal(size=(12, N_FEATURES))
+    return weights, X * (rng.random(X.shape) < np.linspace(0, 1, 12)[:, None])
+
+
+@given(seed=st.integers(0, 1000), rarity=st.sampled_from([0.3, 6]), k=st.integers(1, 70))
+def test_stored_weights_and_scores_are_those_given(seed, rarity, k):
+    weights, X = problem(seed, rarity)
+    model, expected = model_with(weights), X @ weights[:, :-1].T + weights[:, -1]
+    assert sp.issparse(model.coef_) == (rarity == 6)
+    assert_array_equal(np.c_[dense(model.coef_), model.intercept_], weights)
+    assert model._get_weights(1.0).nnz == np.count_nonzero(weights)
+    for rows in (X, sp.csr_matrix(X)):
+        assert_allclose(scores := model.decision_function(rows), expected, atol=1e-12)
+        best = np.argsort(-scores, kind="stable")[:, :k]
+        assert_array_equal(model.predict_top_k(rows, k)[0], best)
+    assert_allclose(model.decision_function(np.asfortranarray(X[5:8])), expected[5:8], atol=1e-12)
+
+
+def test_only_long_columns_are_filled():
+    weights, _ = problem(0)
+    lengths, stored = np.count_nonzero(weights[:, :-1], axis=0), model_with(weights).coef_
+    assert_array_equal(np.diff(stored.indptr), np.where(lengths > 67, N_CLASSES, lengths))
+    assert stored.nnz > lengths.sum()
+    stored.check_format()
+
+
+def edit_in_place(coef):
+    coef.data[::3] = 1
+    return coef
+
+
+def drop_zeros(coef):
+    coef.eliminate_zeros()
+    return coef
+
+
+def repeat_classes(coef):
+    return sp.csc_array((coef.data, coef.indices // 2, coef.indptr), coef.shape)
+
+
+def reverse_classes(coef):
+    return sp.csc_array((coef.data, N_CLASSES - 1 - coef.indices, coef.indptr), coef.shape)
+
+
+@pytest.mark.parametrize(
+    "change", [edit_in_place, drop_zeros, repeat_classes, reverse_classes, sp.csr_matrix, dense]
+)
+def test_scores_follow_changed_weights(change):
+    weights, X = problem(0)
+    model = model_with(weights)
+    model.predict(sp.csr_array(X))
+    model.coef_ = change(model.coef_)
+    expected = X @ dense(model.coef_.astype(float, copy=True)).T + model.intercept_
+    assert_allclose(model.decision_function(sp.csr_array(X)), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_few_dense_rows_are_still_checked(table):
+    X, y = {"a": [1.0, 0.0], "b": [0.0, 1.0]}, ["a", "b"]
+    named, unnamed = STLClassifier().fit(table(X), y), STLClassifier().fit(np.eye(2), y)
+    assert named.predict(table(X)).tolist() == unnamed.predict(np.eye(2)).tolist() == y
+    with pytest.raises(ValueError, match="NaN"):
+        named.predict(table(X | {"a": [1.0, None]}))
+    with pytest.raises(ValueError, match="infinity"):
+        unnamed.predict(np.full((1, 2), np.inf))
+    with pytest.raises(ValueError, match="3 features"):
+        unnamed.predict(np.ones((1, 3)))
+    with pytest.raises(ValueError, match="0 sample"):
+        unnamed.predict(np.ones((0, 2)))
+    with pytest.warns(UserWarning, match="valid feature names"):
+        named.predict(np.eye(2))
+    with pytest.warns(UserWarning, match="without feature names"):
+        unnamed.predict(table(X))
