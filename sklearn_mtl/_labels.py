@@ -1,5 +1,6 @@
 """Labels of any kind as one sparse matrix, and the weights of rows."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -58,14 +59,14 @@ def encode_labels(y: MatrixLike, name: str = "y") -> Labels:
         raise ValueError(f"A classifier requires {name} to be passed, but the target y is None.")
     if sp.issparse(y):
         return _encode_indicator(canonical_csr(y, name), type(y), name)
-    if _holds_label_lists(y) and any(len(row) != 1 for row in y):
-        raise ValueError(
-            f"{name} holds a list of labels for each row. Turn it into an indicator matrix with "
-            "MultiLabelBinarizer(sparse_output=True)."
-        )
-    # NumPy would turn a NaN or a number among strings into one more string.
-    is_mixed = isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1
-    y = np.asarray(y, object if is_mixed else None)
+    if _holds_label_lists(y):
+        if any(len(row) != 1 for row in y):
+            raise ValueError(
+                f"{name} holds a list of labels for each row. Turn it into an indicator matrix "
+                "with MultiLabelBinarizer(sparse_output=True)."
+            )
+        y = [list(row) for row in y]
+    y = _as_array(y)
     if y.ndim == 2 and y.shape[1] > 1:
         return _encode_indicator(sp.csr_array(check_array(y, input_name=name)), None, name)
 
@@ -87,7 +88,7 @@ def name_columns(labels: Labels, classes: MatrixLike) -> Labels:
     """Label the columns of an indicator matrix."""
     if labels.indicator_format is None or classes is None:
         return labels
-    classes = np.array(classes)
+    classes = _as_array(classes).copy()
     if classes.shape != labels.classes.shape or len(set(classes.tolist())) < len(classes):
         raise ValueError(f"classes must name each of y's {len(labels.classes)} columns once.")
     return replace(labels, classes=classes)
@@ -111,12 +112,18 @@ def encode_external_labels(y: MatrixLike) -> Labels:
     return labels
 
 
+def _as_array(labels: MatrixLike) -> Array:
+    # NumPy would turn a NaN or a number among strings into one more string.
+    is_mixed = isinstance(labels, list | tuple) and len({isinstance(v, str) for v in labels}) > 1
+    return np.asarray(labels, object if is_mixed else None)
+
+
 def _holds_label_lists(y: MatrixLike) -> bool:
     """Tell rows of labels from rows of an indicator matrix, which are equally long and 0 or 1."""
-    if not (isinstance(y, list | tuple) or getattr(y, "ndim", None) == 1):
+    if not (isinstance(y, list | tuple) or len(getattr(y, "shape", ())) == 1):
         return False
     first = next(iter(y), None)
-    if not isinstance(first, list | tuple | set | frozenset | np.ndarray):
+    if isinstance(first, str | bytes) or not isinstance(first, Collection):
         return False
     if isinstance(first, set | frozenset) or len(first) < 2:
         return True

@@ -64,9 +64,13 @@ def stack_rows(X: MatrixLike, X_external: MatrixLike) -> tuple[MatrixLike, int]:
         if not sp.issparse(X):
             return stack_rows(X, both[n_target:].toarray())
         return (sp.csr_matrix(both) if sp.isspmatrix(X) else both), n_target
+    if hasattr(X, "columns") and hasattr(X_external, "columns"):
+        X_external = _frame_like(X, X_external)
     if hasattr(X, "iloc"):
         return _stack_pandas(X, X_external), n_target
-    if hasattr(X_external, "iloc"):
+    if hasattr(X, "columns"):
+        return _stack_polars(X, X_external), n_target
+    if hasattr(X_external, "to_numpy"):
         X_external = X_external.to_numpy()
     # An array of fixed-width strings would pad every document to the longest.
     if isinstance(X, np.ndarray) and (X.ndim > 1 or X.dtype.kind != "U"):
@@ -93,9 +97,24 @@ def _stack_pandas(X: MatrixLike, X_external: MatrixLike) -> MatrixLike:
 
     if X.ndim == 1:
         X_external = pd.Series(X_external).rename(X.name)
-    elif not hasattr(X_external, "iloc"):
+    elif not hasattr(X_external, "columns"):
         X_external = pd.DataFrame(X_external, columns=X.columns)
-    elif missing := list(X.columns.difference(X_external.columns)):
-        raise ValueError(f"The external corpus lacks these columns of X: {missing}.")
     # Steps that align on the index need it to be unique.
     return pd.concat([X, X_external], ignore_index=True)
+
+
+def _stack_polars(X: MatrixLike, X_external: MatrixLike) -> MatrixLike:
+    import polars as pl  # Optional, but X is one of its frames.
+
+    if not hasattr(X_external, "columns"):
+        X_external = pl.DataFrame(X_external, X.columns, orient="row")
+    return pl.concat([X, X_external.select(X.columns)], how="vertical_relaxed")
+
+
+def _frame_like(X: MatrixLike, X_external: MatrixLike) -> MatrixLike:
+    """Return the external frame in X's library, in which columns are then matched by name."""
+    if missing := [name for name in X.columns if name not in X_external.columns]:
+        raise ValueError(f"The external corpus lacks these columns of X: {missing}.")
+    if hasattr(X_external, "iloc") == hasattr(X, "iloc"):
+        return X_external
+    return type(X)({name: X_external[name].to_numpy() for name in X.columns})

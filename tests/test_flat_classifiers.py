@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
 from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import f1_score
 
@@ -72,6 +73,13 @@ def test_any_label_type(names):
 def test_pandas_labels(dtype):
     labels = pd.Series(y).astype(dtype)
     assert STLClassifier().fit(X, labels).predict(X).tolist() == labels.tolist()
+
+
+@pytest.mark.parametrize(("column", "row"), [(list, set), (pd.Series, list), (pl.Series, list)])
+def test_one_label_in_a_collection_is_that_label(column, row):
+    with pytest.warns(DataConversionWarning):
+        model = STLClassifier().fit(X, column([row([label]) for label in y.tolist()]))
+    assert_array_equal(model.predict(X), y, strict=True)
 
 
 def test_a_class_for_every_row():

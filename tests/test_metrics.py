@@ -1,6 +1,8 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
 from hypothesis import given
@@ -117,3 +119,9 @@ def test_many_classes_need_no_square_array():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("column", [pd.Series, pl.Series])
+def test_lists_of_labels_in_a_column(column):
+    true, predicted = [["a"], ["a", "b"]], [["a", "b"], ["b"]]
+    assert thesis_report(column(true), column(predicted)) == thesis_report(true, predicted)

@@ -2,6 +2,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -82,8 +83,8 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("ours", [list, tuple, np.array, pd.Series, iter])
-@pytest.mark.parametrize("theirs", [list, tuple, np.array, pd.Series])
+@pytest.mark.parametrize("ours", [list, tuple, np.array, pd.Series, pl.Series, iter])
+@pytest.mark.parametrize("theirs", [list, tuple, np.array, pd.Series, pl.Series])
 def test_vectoriser_is_fitted_on_both_corpora(ours, theirs):
     model = text_model(external=Corpus(theirs(OTHER_TEXTS), OTHER_LABELS)).fit(ours(TEXTS), y)
     assert_received_both(model[-1], TfidfVectorizer().fit(TEXTS + OTHER_TEXTS))
@@ -94,7 +95,11 @@ def frame(matrix):
     return pd.DataFrame(matrix, columns=list("abcd"))
 
 
-MATRICES = [np.array, np.ndarray.tolist, frame, sp.csr_matrix, sp.coo_array]
+def polars_frame(matrix):
+    return pl.DataFrame(matrix, list("abcd"))
+
+
+MATRICES = [np.array, np.ndarray.tolist, frame, polars_frame, sp.csr_matrix, sp.coo_array]
 
 
 @pytest.mark.parametrize("ours", MATRICES)
@@ -116,8 +121,10 @@ def test_frames_are_joined_by_column_name_and_keep_their_index():
     pd.testing.assert_frame_equal(result, model.transform(target))
 
 
-def test_text_column_of_a_frame():
-    target, other = (pd.DataFrame({"text": texts}) for texts in (TEXTS, OTHER_TEXTS))
+@pytest.mark.parametrize("ours", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("theirs", [pd.DataFrame, pl.DataFrame])
+def test_text_column_of_a_frame(ours, theirs):
+    target, other = ours({"text": TEXTS, "id": y}), theirs({"id": y, "text": OTHER_TEXTS})
     steps = [("columns", ColumnTransformer([("tfidf", TfidfVectorizer(), "text")]))]
     model = TransferPipeline([*steps, ("clf", Recorder())], external=Corpus(other, y))
     assert_received_both(model.fit(target, y)[-1], TfidfVectorizer().fit(TEXTS + OTHER_TEXTS))

@@ -358,6 +358,12 @@ def test_columns_need_their_labels(classes):
         TopDownClassifier(DAG, classes=classes).fit(*several_labels())
 
 
+def test_columns_may_have_numbers_and_names():
+    classes, Y = [1, "a", "b"], np.eye(3, dtype=int)
+    model = TopDownClassifier(Hierarchy.from_edges([(0, c) for c in classes]), classes=classes)
+    assert model.fit(Y, Y).classes_.tolist() == classes
+
+
 # Stopping early
 
 

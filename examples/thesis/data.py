@@ -9,10 +9,7 @@ import scipy.sparse as sp
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 from sklearn.utils.validation import has_fit_parameter
 
-from sklearn_mtl import (
-    Corpus,
-    SSLNeighborhoodClassifier,
-)
+from sklearn_mtl import Corpus, SSLNeighborhoodClassifier
 from sklearn_mtl.datasets import load_lshtc_files, load_text_corpus
 from sklearn_mtl.metrics import thesis_report
 from sklearn_mtl.model_selection import train_validation_test_split

@@ -6,9 +6,7 @@ from itertools import groupby
 
 from sklearn.base import clone
 
-from sklearn_mtl import (
-    MTLNeighborhoodClassifier,
-)
+from sklearn_mtl import MTLNeighborhoodClassifier
 
 from .protocol import ALPHAS, MODELS, PULLS, UNHASHED, Hashing, Trial
 
