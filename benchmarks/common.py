@@ -2,6 +2,8 @@
 
 import os
 import time
+import timeit
+import tracemalloc
 from pathlib import Path
 
 from asv_runner.benchmarks.mark import SkipNotImplemented
@@ -23,6 +25,24 @@ def best_time(function, repeats=3):
         function()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def mean_time(function, seconds=0.05):
+    """Return the time of one call, repeating quick ones for about this many seconds."""
+    if (first := best_time(function, 1)) > 10 * seconds:
+        return first
+    number = int(seconds / 2 / first) + 1
+    return min(timeit.repeat(function, number=number, repeat=2)) / number
+
+
+def traced_peak(function):
+    """Return the most bytes that Python, NumPy and numba held at once for the call."""
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def f1_scores(truth, predicted):

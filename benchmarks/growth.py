@@ -1,0 +1,64 @@
+"""How many times the time and memory grow with ten times the rows, classes or features.
+
+``python -m benchmarks.growth time|memory [NAME ...]`` prints a table.
+"""
+
+import sys
+
+from threadpoolctl import threadpool_limits
+
+from .common import mean_time, traced_peak
+from .estimators import ESTIMATORS, Trial, trial
+from .problems import generate
+
+#: Each axis's smaller problem, and the arguments that grow. The test and external rows grow with
+#: the training rows, and the external classes with the classes. Texts grow with their vocabulary.
+AXES = {
+    "rows": ({"rows": 500, "classes": 32, "features": 5000, "length": 40}, ["rows"]),
+    "classes": ({"rows": 1500, "classes": 32, "features": 5000, "length": 40}, ["classes"]),
+    "words": (
+        {"rows": 1000, "classes": 32, "features": 2000, "length": 30},
+        ["features", "length"],
+    ),
+    "dense": ({"rows": 1000, "classes": 32, "features": 20, "dense": True}, ["features"]),
+}
+MEASURES = {"time": mean_time, "memory": traced_peak}
+
+
+def growth(name, axis, measure):
+    """Return the factors by which fitting and applying grow."""
+    small, growing = AXES[axis]
+    costs = []
+    for shape in (small, small | {key: 10 * small[key] for key in growing}):
+        case = Trial(name, "ours", generate(**shape, multi_label=name == "SCutClassifier"))
+        costs.append([MEASURES[measure](job) for job in (case.fit, case.apply)])
+    return [after / before for before, after in zip(*costs, strict=True)]
+
+
+def warm_up(name):
+    threadpool_limits(1)
+    for problem in ("small_sparse", "small_dense"):
+        trial(name, "ours", problem).warm_up()
+
+
+class TenTimes:
+    params = (list(ESTIMATORS), list(AXES), list(MEASURES))
+    param_names = ("estimator", "axis", "measure")
+    unit = "times the cost"
+
+    def setup(self, name, *_):
+        warm_up(name)
+
+    def track_fit(self, *case):
+        return growth(*case)[0]
+
+    def track_apply(self, *case):
+        return growth(*case)[1]
+
+
+if __name__ == "__main__":
+    print(f"{'Fit / apply':34}", *(f"{axis:>13}" for axis in AXES))
+    for name in sys.argv[2:] or ESTIMATORS:
+        warm_up(name)
+        factors = (growth(name, axis, sys.argv[1]) for axis in AXES)
+        print(f"{name:34}", *(f"{fit:6.1f} /{apply:5.1f}" for fit, apply in factors), flush=True)
