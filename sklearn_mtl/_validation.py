@@ -68,16 +68,22 @@ def _few_dense_rows(estimator: BaseEstimator, X: MatrixLike) -> Array | None:
 @kernel
 def _is_canonical(indptr: Array, indices: Array, data: Array, n_columns: int) -> bool:
     """Tell whether there are rows, with finite values at rising indices, and nothing after them."""
-    sound = len(indptr) > 1 and indptr[0] == 0 and indptr[-1] == len(indices)
+    n_values, one = np.uint64(len(indices)), np.uint64(1)
+    if len(indptr) < 2 or indptr[0] != 0 or indptr[-1] != len(indices):
+        return False
+    # Loops over all rows at once vectorise. Indices may fall only where a row starts.
+    sound, n_falls = True, 0
+    for p in range(n_values):
+        sound &= (indices[p] >= 0) & (indices[p] < n_columns) & (abs(data[p]) < np.inf)
+    for p in range(one, n_values):
+        n_falls += indices[p - one] >= indices[p]
     for i in range(len(indptr) - 1):
-        if not (sound and indptr[i] <= indptr[i + 1] <= len(indices)):
+        start, stop = indptr[i], indptr[i + 1]
+        if not start <= stop <= len(indices):
             return False
-        previous = -1
-        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            sound &= (previous < indices[p]) & (abs(data[p]) < np.inf)
-            previous = indices[p]
-        sound &= previous < n_columns
-    return sound
+        if 0 < start < stop:
+            n_falls -= indices[start - 1] >= indices[start]
+    return sound and n_falls == 0
 
 
 def check_matrix(X: MatrixLike, name: str, estimator: BaseEstimator | None = None) -> Matrix:

@@ -5,11 +5,13 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import log_expit, softmax
 
 from sklearn_mtl import STLClassifier
+from sklearn_mtl._validation import is_ready
 
 from .oracles import dense
 
@@ -45,6 +47,33 @@ def test_stored_weights_and_scores_are_those_given(seed, rarity, k):
         best = np.argsort(-scores, kind="stable")[:, :k]
         assert_array_equal(model.predict_top_k(rows, k)[0], best)
     assert_allclose(model.decision_function(np.asfortranarray(X[5:8])), expected[5:8], atol=1e-12)
+
+
+@given(seed=st.integers(0, 1000), n_classes=st.integers(3, 20), rarity=st.sampled_from([0.3, 6]))
+def test_scores_of_few_classes(seed, n_classes, rarity):
+    weights, X = problem(seed, rarity)
+    weights = weights[:n_classes]
+    scores = model_with(weights).decision_function(sp.csr_array(X))
+    assert_allclose(scores, X @ weights[:, :-1].T + weights[:, -1], atol=1e-12)
+
+
+@pytest.mark.parametrize("level", [-2000, -41, -39, 0, 2000])
+def test_probabilities_at_any_level_of_the_scores(level):
+    model = model_with(np.eye(3, 4, dtype=np.float32))
+    scores = level + np.array([[0.0, -1, -5]])
+    assert_allclose(model.predict_proba(scores), softmax(log_expit(scores), axis=1))
+
+
+@given(rows=st.lists(st.lists(st.integers(-1, 4), max_size=3), min_size=1, max_size=4))
+@example(rows=[[1, 2], [], [0, 3], [3]])
+@example(rows=[[1, 2], [], [1, 1]])
+def test_rows_are_ready_only_with_rising_indices_in_range(rows):
+    X = sp.csr_array((len(rows), 4))
+    X.indptr = np.cumsum([0, *map(len, rows)], dtype=np.int32)
+    X.indices = np.array([j for row in rows for j in row], np.int32)
+    X.data = np.ones(len(X.indices))
+    sound = all(row == sorted(set(row) & {0, 1, 2, 3}) for row in rows)
+    assert is_ready(model_with(np.eye(3, 5)), X) == sound
 
 
 def test_only_long_columns_are_filled():

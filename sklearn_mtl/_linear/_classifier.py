@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from joblib import Parallel, delayed
-from scipy.special import expit, log_expit, softmax
+from scipy.special import expit
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, gen_batches
@@ -121,7 +121,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         def probabilities(scores: Array) -> Array:
             estimates = self._probabilities(scores)
             limits = np.finfo(estimates.dtype)
-            return estimates.clip(limits.tiny, 1 - limits.epsneg)
+            return estimates.clip(limits.tiny, 1 - limits.epsneg, out=estimates)
 
         return self._per_class(X, probabilities)
 
@@ -154,7 +154,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
 
     def _probabilities(self, scores: Array) -> Array:
         single_label = self._indicator_format is None
-        return softmax(log_expit(scores), axis=1) if single_label else expit(scores)
+        return _scoring.normalised_sigmoids(scores) if single_label else expit(scores)
 
     def _is_binary(self) -> bool:
         return len(self.classes_) == 2 and self._indicator_format is None

@@ -12,7 +12,7 @@ from .._typing import Array, Matrix, Rows, Sparse
 #: about 1% of the words have such columns, and they are most of a document's work.
 _FILL_SHARE = 1 / 3
 #: Shorter columns cost too little to be worth it.
-_FILL_LENGTH = 64
+FILL_LENGTH = 64
 
 
 def by_feature(weights: Sparse) -> tuple[Matrix, Array]:
@@ -20,7 +20,7 @@ def by_feature(weights: Sparse) -> tuple[Matrix, Array]:
     n_classes, n_features = weights.shape[0], weights.shape[1] - 1
     lengths = np.zeros(n_features + 1, np.int64)
     np.add.at(lengths, weights.indices, 1)  # `bincount` would copy the indices.
-    lengths[lengths >= max(_FILL_SHARE * n_classes, _FILL_LENGTH)] = n_classes
+    lengths[lengths >= max(_FILL_SHARE * n_classes, FILL_LENGTH)] = n_classes
     last = weights[:, -1].toarray()
     if 2 * lengths[:-1].sum() >= n_classes * n_features:
         return weights.toarray("F")[:, :-1], last

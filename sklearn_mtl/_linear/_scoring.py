@@ -9,10 +9,13 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 from .._engine._lanes import prefetch
 from .._jit import inlined, kernel
 from .._typing import Array, Matrix, Rows, Sparse
+from ._layout import FILL_LENGTH
 
 _NO_INDEX = np.empty(0, np.int32)
 #: For fewer dense rows than this, BLAS cannot repay converting the weights to their type.
 _BLAS_ROWS = 8
+#: Up to this many classes, a loop over them is too short for vector instructions.
+_FEW_CLASSES = 15
 #: Full columns that are added in one pass over the scores.
 _GROUP = 8
 #: Scores that `_select` rules out at once, with vector instructions.
@@ -21,16 +24,23 @@ _STRETCH = 64
 
 def scores(X: Matrix, coef: Matrix, intercept: Array) -> Array:
     """Return ``X @ coef.T + intercept`` in X's type. ``coef`` is CSC or in Fortran order."""
-    if not isinstance(coef, np.ndarray):
-        columns, is_canonical = (coef.indptr, coef.indices, coef.data), coef.has_canonical_format
-    elif not isinstance(X, np.ndarray) or len(X) < _BLAS_ROWS:
-        columns, is_canonical = (_NO_INDEX, _NO_INDEX, coef.ravel("F")), True
-    else:
+    intercept, n_classes = np.asarray(intercept, X.dtype), len(intercept)
+    is_dense, size = isinstance(coef, np.ndarray), n_classes * X.shape[1]
+    if not is_dense and n_classes < FILL_LENGTH and size < min(2**22, 64 * X.size):
+        coef, is_dense = coef.toarray("F"), True  # Short columns are slow, and these are reused.
+    if is_dense and isinstance(X, np.ndarray) and (len(X) >= _BLAS_ROWS or size < 2**13):
         out = (X @ coef.T).astype(X.dtype, copy=False)
-        out += np.asarray(intercept, X.dtype)
+        out += intercept
         return out
-    out = np.empty((X.shape[0], len(intercept)), X.dtype)
-    _multiply(_as_rows(X), columns, bool(is_canonical), np.asarray(intercept, X.dtype), out)
+
+    out = np.empty((X.shape[0], n_classes), X.dtype)
+    if not is_dense:
+        columns = coef.indptr, coef.indices, coef.data
+        _multiply(_as_rows(X), columns, bool(coef.has_canonical_format), intercept, out)
+    elif n_classes > _FEW_CLASSES:
+        _multiply(_as_rows(X), (_NO_INDEX, _NO_INDEX, coef.ravel("F")), True, intercept, out)
+    else:
+        _multiply_few(_as_rows(X), coef.ravel("F"), intercept, out)
     return out
 
 
@@ -143,6 +153,46 @@ def _scatter_fours(
         )
         q, upcoming = q + four, upcoming + four
     return q
+
+
+@kernel
+def _multiply_few(rows: Rows, weights: Array, intercept: Array, out: Array) -> None:
+    """Do as `_multiply` does for dense weights, with up to four classes' sums in registers."""
+    indptr, features, values = rows
+    n_classes = np.uint64(out.shape[1])
+    for i in range(len(out)):
+        entries = range(np.uint64(indptr[i]), np.uint64(indptr[i + 1]))
+        for first in range(0, out.shape[1] - 3, 4):
+            a, b = intercept[first], intercept[first + 1]
+            c, d = intercept[first + 2], intercept[first + 3]
+            for p in entries:
+                q, x = np.uint64(features[p]) * n_classes + np.uint64(first), values[p]
+                a, b = a + x * weights[q], b + x * weights[q + np.uint64(1)]
+                c, d = c + x * weights[q + np.uint64(2)], d + x * weights[q + np.uint64(3)]
+            out[i, first], out[i, first + 1], out[i, first + 2], out[i, first + 3] = a, b, c, d
+        for last in range(n_classes - n_classes % np.uint64(4), n_classes):
+            total = intercept[last]
+            for p in entries:
+                total += values[p] * weights[np.uint64(features[p]) * n_classes + last]
+            out[i, last] = total
+
+
+@kernel
+def normalised_sigmoids(scores: Array) -> Array:
+    """Return the logistic function of the scores, with each row scaled to sum to 1."""
+    out, sigmoids = np.empty_like(scores), np.empty(scores.shape[1])
+    for i in range(len(scores)):
+        best, total = scores[i, 0], 0.0
+        for score in scores[i]:
+            best = max(best, score)
+        # Below -40 the function is exp, so a shift that prevents underflow changes no ratio.
+        origin, shift = (np.float64(best), -40.0) if best < -40 else (0.0, 0.0)
+        for c in range(len(sigmoids)):
+            sigmoids[c] = 1 / (1 + np.exp(origin - scores[i, c] - shift))
+            total += sigmoids[c]
+        for c in range(len(sigmoids)):
+            out[i, c] = sigmoids[c] / total
+    return out
 
 
 @kernel
