@@ -4,7 +4,6 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import clone
 
 from ._engine._block import WIDE
@@ -16,6 +15,7 @@ from ._flat import (
     TLNeighborhoodClassifier,
 )
 from ._labels import encode_labels, row_weights
+from ._linear._layout import stored_bytes
 from ._memory import available_memory, readable
 from ._parallel import local_workers
 from ._typing import MatrixLike
@@ -34,10 +34,10 @@ _N_TRIED = 2 * WIDE
 class MemoryEstimate:
     """What `estimate_memory` returns, in bytes."""
 
-    data: int
-    thread: int
-    weights: int
-    peak: int
+    data: float
+    thread: float
+    weights: float
+    peak: float
     available: float
 
     def __str__(self) -> str:
@@ -101,10 +101,12 @@ def estimate_memory(
     finally:
         ledger.reset(token)
 
-    counts = np.diff(sp.csr_array(trial.coef_).indptr)[:n_tried] + 1
-    model = ENTRY_BYTES * np.interp(np.arange(n_classes), ranks, counts).sum()
+    # Each tried class stands for those that are nearer to it in rank than to another.
+    shares = np.diff(np.r_[0, (ranks[:-1] + ranks[1:] + 1) / 2, n_classes])
+    lengths = np.append(shares @ (trial.coef_ != 0)[:n_tried], n_classes)
+    kept = ENTRY_BYTES * lengths.sum()
     thread = needs["block"] + needs.get("newton", 0)
     threads = thread * min(local_workers(estimator.n_jobs), -(-n_classes // WIDE))
-    solving = needs["design"] + (1 + needs["priors"]) * model + max(threads, model)
-    parts = needs["design"], thread, model, max(needs.get("building", 0), solving)
-    return MemoryEstimate(*map(int, parts), available=available_memory())  # type: ignore[misc]
+    solving = needs["design"] + (1 + needs["priors"]) * kept + max(threads, kept)
+    peak = max(needs["building"], solving, kept + stored_bytes(lengths, n_classes))
+    return MemoryEstimate(*map(float, (needs["design"], thread, kept, peak, available_memory())))

@@ -15,6 +15,9 @@ NEGLIGIBLE = 50e6
 #: An estimate may be too high, so only this share of it is taken to be certain.
 SURE = 0.75
 
+FEWER_WEIGHTS = "Raise prune, use fewer features, or use TopDownClassifier."
+LESS_DATA = "Use fewer rows or features, or more memory."
+
 _ROOT = Path("/")
 
 

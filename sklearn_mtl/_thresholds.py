@@ -13,6 +13,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from sklearn.utils.multiclass import is_multilabel
 from sklearn.utils.validation import check_is_fitted
 
+from ._checkpoints import repeatable
 from ._corpus import n_rows
 from ._flat import STLClassifier
 from ._labels import encode_labels
@@ -136,7 +137,8 @@ class SCutClassifier(WrappingClassifier):
     ) -> Iterator[tuple[Array, Array]]:
         # scikit-learn's cross_val_predict refuses a sparse y, and would hold every score.
         X, y = indexable(X, y)
-        folds = KFold(min(self.cv, n_rows(X)), shuffle=True, random_state=self.random_state)
+        seed = repeatable(self.random_state)
+        folds = KFold(min(self.cv, n_rows(X)), shuffle=True, random_state=seed)
         for train, test in folds.split(X):
             sliced = {
                 name: _safe_indexing(value, train)

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._checkpoints import resume
 from .._cuda._training import solve_on_card
-from .._memory import readable, require
+from .._memory import LESS_DATA, readable, require
 from .._parallel import dask_backend, local_workers, run_jobs, serial_blas
 from .._typing import Array, Sparse
 from . import _footprint
@@ -57,8 +57,7 @@ def solve(
                 delayed(solve_block)(design, part, settings, seed, cancellation)
                 for part, seed in zip(parts, own_seeds, strict=True)
             )
-            factors = getattr(tasks.factors, "__dict__", {}).values()
-            yield from run_jobs(jobs, n_jobs, [design, tasks.negative_costs, *factors])
+            yield from run_jobs(jobs, n_jobs, [design, *tasks.shared_parts()])
         elif numbers:
             n_threads = local_workers(n_jobs)
             yield from solve_on_card(design, [*parts], settings, own_seeds, cancellation, n_threads)
@@ -123,7 +122,7 @@ def _check_memory(
         )
     elif device == "cpu":
         n_threads = min(local_workers(n_jobs), len(blocks))
-        remedy = "Lower n_jobs." if n_threads > 1 else _footprint.LESS_DATA
+        remedy = "Lower n_jobs." if n_threads > 1 else LESS_DATA
         require(n_threads * block, f"training {n_threads} block(s) of classes at a time", remedy)
 
     # The hinges, and rows that take no part, leave weights at exactly zero.

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import _memory
-from .._memory import SURE, available_memory, readable, refusal, require
+from .._memory import FEWER_WEIGHTS, LESS_DATA, SURE, available_memory, readable, refusal, require
 from .._typing import Array, Matrix
 
 #: A float32 and its index.
@@ -19,8 +19,6 @@ ENTRY_BYTES = 8
 #: If set, it collects the largest need of each part.
 ledger: ContextVar[dict[str, float] | None] = ContextVar("ledger", default=None)
 
-LESS_DATA = "Use fewer rows or features, or more memory."
-_FEWER_WEIGHTS = "Raise prune, use fewer features, or use TopDownClassifier."
 #: Blocks, evenly spread from the largest classes to the smallest, that are solved first.
 _N_PILOTS = 8
 #: The share of a projection that is taken to be certain.
@@ -129,7 +127,7 @@ def require_unpruned(most: float) -> None:
     """Check weights that are known to be all, or nearly all, non-zero."""
     if 2 * most >= _memory.NEGLIGIBLE and 2 * SURE * most > (available := available_memory()):
         need = f"about {readable(2 * most)} to hold and sort {readable(most)} of unpruned weights"
-        raise refusal(need, available, _FEWER_WEIGHTS)
+        raise refusal(need, available, FEWER_WEIGHTS)
 
 
 def require_sorted_copy(n_bytes: float) -> None:
@@ -140,4 +138,4 @@ def require_sorted_copy(n_bytes: float) -> None:
 def _require_weights(total: float, room: float) -> None:
     if 2 * total > max(room, _memory.NEGLIGIBLE):
         need = f"at least {readable(2 * total)} to hold and sort {readable(total)} of weights"
-        raise refusal(need, room, _FEWER_WEIGHTS)
+        raise refusal(need, room, FEWER_WEIGHTS)

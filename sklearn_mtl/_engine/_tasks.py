@@ -59,6 +59,10 @@ class Tasks:
             factors=None if self.factors is None else self.factors[tasks],
         )
 
+    def shared_parts(self) -> list[object]:
+        """Return the parts that a selection of the tasks may hold too, as the same objects."""
+        return [self.negative_costs, *getattr(self.factors, "__dict__", {}).values()]
+
     def signed_costs(self, width: int) -> Array:
         """Return ``cost / penalty`` as float32 rows x ``width``, with zeros in the spare lanes."""
         # Scaled in float64 first, since weights and penalties may be out of float32's range.

@@ -7,12 +7,12 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import effective_n_jobs
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._cuda import check_device
+from .._parallel import local_workers
 from .._parameters import check_choice, check_flag, check_integer, check_n_jobs
 from .._typing import MatrixLike, Seed, Sparse
 from .._validation import check_features, index_problem
@@ -86,7 +86,7 @@ class BaseHasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         """Return ``task(start, stop)`` for consecutive blocks of rows, computed on threads."""
         n_rows = X.shape[0]
         n_blocks = min(n_rows, (X.nnz + n_rows * row_size) // _BLOCK_SIZE + 1)
-        n_threads = min(n_blocks, effective_n_jobs(self.n_jobs)) if n_blocks > 1 else 1
+        n_threads = min(n_blocks, local_workers(self.n_jobs)) if n_blocks > 1 else 1
         if self.verbose:
             print(f"[{type(self).__name__}] {n_rows} rows on {n_threads} thread(s)")
         bounds = [n_rows * block // n_blocks for block in range(n_blocks + 1)]

@@ -1,10 +1,11 @@
 """What the jointly trained classifiers share: their penalty's parameters, and its solver."""
 
-from joblib import effective_n_jobs
 from threadpoolctl import threadpool_limits
 
 from .._engine import Tasks, single_precision
 from .._flat import FlatClassifier, Training
+from .._memory import require
+from .._parallel import local_workers, serial_blas
 from .._parameters import check_choice, check_integer, check_real
 from .._rounds import check_costs, run_rounds
 from .._typing import Sparse
@@ -63,14 +64,16 @@ class JointClassifier(FlatClassifier):
                 f"these {len(tasks)} tasks, which is over max_memory={self.max_memory:g}. Use "
                 "fewer features or another regularizer, or raise max_memory."
             )
+        if is_dense:
+            require(1e9 * gigabytes, "the trace norm", "Use fewer features or another regularizer.")
         return problem
 
     def _solve(self, training: Training, problem: Problem, links: Sparse) -> Sparse:
         """Return CSR weights with a row for each task. ``links`` is the graph of the tasks."""
         if self.regularizer == "trace" and problem.coupling:
-            with threadpool_limits(effective_n_jobs(self.n_jobs), "blas"):
+            with threadpool_limits(local_workers(self.n_jobs), "blas"):
                 return _run(training, TraceSolver(problem))
-        with threadpool_limits(1, "blas"):
+        with serial_blas():
             if self.regularizer == "l21" and problem.coupling:
                 return _run(training, L21Solver(problem))
             return _run(training, GraphSolver(problem, links))

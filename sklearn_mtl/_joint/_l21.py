@@ -17,15 +17,18 @@ The best share for given weights is ``w_j / (w_j + l)``. Used alone, it never re
 zero. So each ``w_j`` first takes a proximal gradient step, by its own estimate of the curvature.
 """
 
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed
+from joblib import delayed
 
+from .._checkpoints import resume
 from .._engine import Design, make_design
 from .._engine._tasks import relative_gaps
+from .._parallel import run_jobs
 from .._sparse import move_columns, squared
 from .._typing import Array, Sparse
 from ._problem import Problem, costs_and_scores, pruned
@@ -76,14 +79,18 @@ class L21Solver:
         left_out = self._X[:, shares == 0].astype(np.float32)
 
         seeds = problem.random_state.randint(2**31 - 1, size=len(self._blocks))
-        jobs = (
-            delayed(_solve_block)(_part(problem, block, seed), design, left_out, tol)
-            for block, seed in zip(self._blocks, seeds, strict=True)
-        )
+
+        def run(numbers: Sequence[int]) -> Generator[_Block, None, None]:
+            parts = (_part(problem, self._blocks[number], seeds[number]) for number in numbers)
+            jobs = (delayed(_solve_block)(part, design, left_out, tol) for part in parts)
+            shared = design, left_out, problem.X, *problem.tasks.shared_parts()
+            return run_jobs(jobs, problem.n_jobs, shared)
+
+        inputs = design, left_out, problem.tasks, problem.loss, problem.prune, tol, seeds
         self._parts: list[Sparse] = []
         loss, squares, curvature = 0.0, np.zeros(len(active) + 1), np.zeros(self._X.shape[0])
         pulls = np.zeros(len(shares))
-        for block in Parallel(problem.n_jobs, prefer="threads", return_as="generator")(jobs):
+        for block in resume(run, range(len(seeds)), _Block, inputs):
             self._parts.append(block.weights)
             loss, squares = loss + block.loss, squares + block.squares
             pulls[shares == 0] += block.squared_pulls

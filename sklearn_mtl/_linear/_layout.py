@@ -2,8 +2,10 @@
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils import gen_batches
 
 from .._jit import kernel
+from .._memory import FEWER_WEIGHTS, require
 from .._sparse import index_dtype, offsets
 from .._typing import Array, Matrix, Rows, Sparse
 
@@ -20,10 +22,14 @@ def by_feature(weights: Sparse) -> tuple[Matrix, Array]:
     n_classes, n_features = weights.shape[0], weights.shape[1] - 1
     lengths = np.zeros(n_features + 1, np.int64)
     np.add.at(lengths, weights.indices, 1)  # `bincount` would copy the indices.
-    lengths[lengths >= max(_FILL_SHARE * n_classes, FILL_LENGTH)] = n_classes
+    require(stored_bytes(lengths, n_classes), "the finished model", FEWER_WEIGHTS)
+    lengths = _filled(lengths, n_classes)
     last = weights[:, -1].toarray()
     if 2 * lengths[:-1].sum() >= n_classes * n_features:
-        return weights.toarray("F")[:, :-1], last
+        dense = np.empty(weights.shape, weights.dtype, "F")
+        for rows in gen_batches(n_classes, 64):  # All at once, SciPy would first make a CSC copy.
+            dense[rows] = weights[rows].toarray()
+        return dense[:, :-1], last
 
     starts = offsets(lengths[:-1])
     starts = starts.astype(index_dtype(starts[-1], *weights.shape))
@@ -32,6 +38,15 @@ def by_feature(weights: Sparse) -> tuple[Matrix, Array]:
     coef = sp.csc_array((values, classes, starts), (n_classes, n_features))
     coef.sum_duplicates()  # There are none, which SciPy now remembers.
     return coef, last
+
+
+def stored_bytes(lengths: Array, n_classes: int) -> float:
+    """Return the size of the model whose features have these numbers of weights."""
+    return min(8 * _filled(lengths, n_classes).sum(), 4 * n_classes * len(lengths))
+
+
+def _filled(lengths: Array, n_classes: int) -> Array:
+    return np.where(lengths >= max(_FILL_SHARE * n_classes, FILL_LENGTH), n_classes, lengths)
 
 
 @kernel

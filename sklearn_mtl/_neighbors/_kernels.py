@@ -40,7 +40,9 @@ def _replace_worst(similarities: Array, neighbors: Array, similarity: float, row
         similarities[parent], neighbors[parent] = similarities[child], neighbors[child]
         parent = child
     similarities[parent], neighbors[parent] = similarity, row
-    return similarities[0] / (1 + similarities[0])
+    bar = similarities[0] / (1 + similarities[0])
+    # Just below, or rounding would turn some better pairs away, depending on the references' split.
+    return bar - 1e-14 * abs(bar)
 
 
 @kernel

@@ -16,10 +16,11 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
 from .._cuda import most_similar
+from .._parallel import run_jobs
 from .._typing import Array, Matrix, Sparse
 from . import _kernels
 
@@ -116,7 +117,7 @@ class References:
             task, arrays = _scan_sparse, (*_csr_arrays(X, dtype), X.shape[1])
         parts = _even_slices(n_references, n_parts)
         with threadpool_limits(1, "blas") if n_workers > 1 and not sparse else nullcontext():
-            found = Parallel(n_workers, prefer="threads", verbose=verbose)(
+            jobs = (
                 delayed(task)(
                     Q[block],
                     query_norms[block],
@@ -129,6 +130,7 @@ class References:
                 for block in blocks
                 for part in parts
             )
+            found = list(run_jobs(jobs, n_jobs if n_workers > 1 else 1, (norms, *arrays), verbose))
         merged = [_merge(found[batch], k) for batch in _even_slices(len(found), len(blocks))]
         distances, neighbors = map(np.vstack, zip(*merged, strict=True))
         return distances, neighbors

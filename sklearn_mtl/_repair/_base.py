@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state, get
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._checkpoints import repeatable
 from .._hierarchy import Hierarchy, check_hierarchy, class_nodes, learn_hierarchy
 from .._labels import Labels, encode_labels, row_weights
 from .._parameters import check_integer, check_n_jobs
@@ -115,7 +116,8 @@ class TaxonomyRepairer(WrappingClassifier):
         check_n_jobs(self.n_jobs)
 
     def _describe(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike) -> Problem:
-        estimator, random_state = self._unfitted(), check_random_state(self.random_state)
+        estimator = self._unfitted()
+        random_state = check_random_state(repeatable(self.random_state))
         labels, X = encode_labels(y), check_matrix(X, "X", self)
         check_consistent_length(X, labels.members.T)
         weights = None if sample_weight is None else row_weights(labels, sample_weight, None)

@@ -12,6 +12,7 @@ from .._engine import Design, make_design
 from .._flat import Training
 from .._labels import IndicatorFormat, Labels
 from .._linear import _scoring
+from .._memory import require
 from .._parameters import check_real
 from .._rounds import check_costs, run_rounds
 from .._sparse import pop_intercept
@@ -77,6 +78,7 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
                 f"{len(training.labels.classes)} classes and {n_frequent} frequent features, which "
                 f"is over max_memory={self.max_memory:g}. Raise it, or use TopDownClassifier."
             )
+        require(1e9 * gigabytes, "the weights of all nodes", "Use TopDownClassifier.")
         return design
 
     def _solve(

@@ -15,13 +15,14 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed
+from joblib import delayed
 from scipy.special import expit, logsumexp, softmax
 from sklearn.utils import gen_batches
 
 from .._engine import Design, Settings, Tasks
 from .._flat import TARGET, Training
 from .._hierarchy import Hierarchy
+from .._parallel import run_jobs
 from .._parameters import check_choice, check_real
 from .._sparse import squared
 from .._typing import Array, MatrixLike, Seed, Sparse
@@ -186,14 +187,14 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
         rows, precisions = design.rows, self.alpha * graph.degrees
         if not (rows.shape[1] and len(graph.edges)):
             return graph.weights
-        squares = squared(rows, np.float32).T
         row_weights, log_sums = training.row_weights.astype(np.float32)[:, None], None
         if self.multi_class_ == "multinomial":
             log_sums = logsumexp(rows @ design.coordinates(W), axis=1, keepdims=True)
-        by_class = Parallel(self.n_jobs, prefer="threads")(
-            delayed(_variances)(design, squares, row_weights, log_sums, W[batch], precisions[batch])
+        jobs = (
+            delayed(_variances)(design, row_weights, log_sums, W[batch], precisions[batch])
             for batch in gen_batches(len(precisions), _BATCH)
         )
+        by_class = run_jobs(jobs, self.n_jobs, (design, row_weights, log_sums))
         variances = np.concatenate([*by_class, 1 / (self.alpha * graph.inner_degrees)])
         spreads = _squared_lengths(graph.edges, W, Z) / rows.shape[1]
         spreads += variances[graph.edges].sum(axis=1)
@@ -204,13 +205,13 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
 
 def _variances(
     design: Design,
-    squares: Sparse,
     row_weights: Array,
     log_sums: Array | None,
     W: Sparse,
     precisions: Array,
 ) -> Array:
     """Return the mean inverse diagonal of each class's Hessian. ``log_sums`` are the softmax's."""
+    squares = squared(design.rows, np.float32).T
     coordinates = np.zeros((squares.shape[0], _BATCH), np.float32)
     coordinates[:, : W.shape[0]] = design.coordinates(W)
     scores = design.scores(coordinates)[:, : W.shape[0]]

@@ -6,19 +6,28 @@ and the pack's task t is the t-th branch of all of them at once. They do not int
 the solver stops on their summed duality gap.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed, effective_n_jobs
-from threadpoolctl import threadpool_limits
+from joblib import delayed, effective_n_jobs
 
-from .._engine import Settings, Solution, Tasks, make_local_design, single_precision, solve
+from .._checkpoints import resume
+from .._engine import (
+    Settings,
+    Solution,
+    Tasks,
+    join_rows,
+    make_local_design,
+    single_precision,
+    solve,
+)
 from .._engine._block import WIDE
 from .._flat import Training
+from .._parallel import run_jobs, serial_blas
 from .._sparse import index_dtype, offsets
 from .._typing import Array, Sparse
 from ._policies import Examples
@@ -65,23 +74,25 @@ class BranchTrainer:
         # A pack that would keep one thread busy for too long shares out its blocks instead.
         fair_share = sum(pack.work for pack in packs) / effective_n_jobs(estimator.n_jobs)
         wide = [pack for pack in packs if len(pack.branches) > WIDE and pack.work > fair_share / 2]
-        narrow = [pack for pack in packs if pack not in wide]
+        narrow = [number for number, pack in enumerate(packs) if pack not in wide]
+
+        def run(numbers: Sequence[int]) -> Generator[Solution, None, None]:
+            jobs = (delayed(_solve_pack)(*arguments(packs[number], 1)) for number in numbers)
+            return run_jobs(jobs, estimator.n_jobs, common)
 
         def solutions() -> Iterator[Solution]:
             for pack in wide:
                 yield _solve_pack(*arguments(pack, estimator.n_jobs))  # type: ignore[arg-type]
-            parallel = Parallel(estimator.n_jobs, prefer="threads", return_as="generator")
-            yield from parallel(delayed(_solve_pack)(*arguments(pack, 1)) for pack in narrow)
+            yield from resume(run, narrow, Solution, (common, packs, features, [*seeds.values()]))
 
-        # The packs set this limit too, and would undo one another's.
-        with threadpool_limits(1, "blas"):
+        with serial_blas():
             weights, n_iters, gaps = zip(
                 *training.track(stage, solutions(), len(packs)), strict=True
             )
         training.n_iter = max(n_iters)
         training.worst_gap = float(max(chain(*gaps)))
-        weights = sp.vstack(weights, "csr")
-        return weights[np.argsort(np.concatenate([p.branches.ravel() for p in wide + narrow]))]
+        solved = wide + [packs[number] for number in narrow]
+        return join_rows(weights, np.concatenate([pack.branches.ravel() for pack in solved]))
 
     def _packs(self) -> Iterator[Pack]:
         scopes, numbers = self.examples.scopes, self.examples.scope_numbers

@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed
+from joblib import delayed
 
+from .._parallel import run_jobs
 from .._typing import Array, Sparse
 from ._model import Model
 from ._ranking import rank_features
@@ -107,10 +108,11 @@ class Tuner:
         children = sp.csr_array(self._trainer.examples.positives * row_weights)
         children.eliminate_zeros()
         starts, X = self._tree.starts, self._trainer.X
-        return Parallel(self._training.estimator.n_jobs, prefer="threads")(
+        jobs = (
             delayed(rank_features)(self._method, X, children[branches])
             for branches in map(slice, starts, starts[1:])
         )
+        return list(run_jobs(jobs, self._training.estimator.n_jobs, [X]))
 
     def _validate(self, sizes: Array | None) -> tuple[Model, Array, Array]:
         """Return a model without the held-out rows, their best branches, and those scores."""
