@@ -1,11 +1,21 @@
 """What the tests and the docstring examples share."""
 
+import gc
 import os
 import sys
 
 import pytest
 
 os.environ["MPLBACKEND"] = "agg"
+# On problems this small, BLAS's other threads only spin, which doubles the processor time.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Imports, collection and compilation make millions of lasting objects, which the cycle collector
+# would keep visiting.
+gc.set_threshold(100_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from joblib import parallel_config
 
 from sklearn_mtl._cuda import _runtime, check_device
 
@@ -20,6 +21,20 @@ def data_folder():
     if "SKLEARN_MTL_DATA" not in os.environ:
         pytest.skip("SKLEARN_MTL_DATA is not set")
     return Path(os.environ["SKLEARN_MTL_DATA"])
+
+
+@pytest.fixture
+def processes():
+    """joblib's loky backend. Tests share its workers, which take seconds to start."""
+    with parallel_config("loky", max_nbytes=100):  # Workers get read-only memmaps.
+        yield
+
+
+@pytest.fixture(params=["threads", "processes"])
+def backend(request):
+    """Runs a test once on joblib's threads and once on its processes."""
+    if request.param == "processes":
+        request.getfixturevalue("processes")
 
 
 @pytest.fixture(scope="session")

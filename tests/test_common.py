@@ -27,9 +27,8 @@ COLUMNS = ["purr", "bark", "leaf", "the", "a"]
 @pytest.fixture(params=CLASSIFIERS)
 def classifier(request):
     classifier = request.param()
-    if "random_state" in classifier.get_params():
-        classifier.set_params(random_state=0)
-    return classifier
+    quick = {"random_state": 0, "alphas": [0.01, 0.1], "alpha_stars": [0.01]}
+    return classifier.set_params(**{k: v for k, v in quick.items() if k in classifier.get_params()})
 
 
 def corpus(classifier, prefix="", convert=np.asarray):

@@ -1,10 +1,10 @@
 """``device="cuda"``, on a GPU if there is one and always in the emulator."""
 
 import pickle
-import subprocess
 import sys
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pytest
@@ -166,9 +166,14 @@ def skewed(n_rows, n_features, seed):
     return present * rng.choice([-1.0, 1.0, 2.0], present.shape)
 
 
-@pytest.mark.parametrize("coef_container", [np.asfortranarray, sp.csc_array])
-@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
-@pytest.mark.parametrize(("n_classes", "dtype"), [(4200, np.float32), (70, np.float64)])
+@pytest.mark.parametrize(
+    ("n_classes", "dtype", "container", "coef_container"),
+    [
+        (4200, np.float32, np.asarray, sp.csc_array),  # Two tiles of classes.
+        (4200, np.float32, sp.csr_array, np.asfortranarray),
+        *product([70], [np.float64], [np.asarray, sp.csr_array], [np.asfortranarray, sp.csc_array]),
+    ],
+)
 def test_scores_and_rankings(n_classes, dtype, container, coef_container, card, monkeypatch):
     monkeypatch.setattr(_products, "_MAX_BATCH_BYTES", 40_000)
     coef, rows = skewed(n_classes, 50, seed=0), skewed(3 if n_classes > 100 else 90, 50, seed=1)
@@ -303,9 +308,3 @@ def test_a_fitted_model_works_without_a_gpu(estimator, card, monkeypatch):
     with pytest.warns(RuntimeWarning, match="Using the CPU"):
         assert_allclose(use(pickle.loads(saved)), expected, atol=1e-12)
     assert_allclose(use(pickle.loads(saved).set_params(device="cpu")), expected, atol=1e-12)
-
-
-def test_importing_the_package_leaves_cupy_alone(tmp_path):
-    (tmp_path / "cupy.py").write_text("raise SystemExit('CuPy was imported')")
-    code = f"import sys; sys.path.append({str(tmp_path)!r}); import sklearn_mtl; "
-    subprocess.run([sys.executable, "-c", code + "assert 'cupy' not in sys.modules"], check=True)

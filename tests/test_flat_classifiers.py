@@ -8,7 +8,6 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
-from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
@@ -174,12 +173,10 @@ def test_all_rows_empty(loss, fit_intercept):
 
 
 @every_classifier
-@pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_n_jobs_does_not_change_the_model(make, backend):
     X, y, external = small_corpora(n_classes=70, n_samples=200, n_features=500)
     serial = fit(make(random_state=3), X, y, external)
-    with parallel_config(backend, max_nbytes=100):  # Workers get read-only memmaps.
-        parallel = fit(make(random_state=3, n_jobs=2), X, y, external)
+    parallel = fit(make(random_state=3, n_jobs=2), X, y, external)
     assert_array_equal(weights_of(serial), weights_of(parallel))
 
 

@@ -11,11 +11,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, cross_val_score
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_mtl import Hierarchy, MultiHierarchyClassifier, MultiTaskClassifier, STLClassifier
 from sklearn_mtl._joint import _graph
 
+from .checks import classifier_checks
 from .oracles import (
     LOSSES,
     SLOPES,
@@ -27,7 +27,6 @@ from .oracles import (
     weights_of,
     with_constant,
 )
-from .test_estimator_checks import expected_failures
 
 REGULARIZERS = ["l21", "trace", "graph"]
 EXACT = {"tol": 1e-5, "prune": 0, "random_state": 0}
@@ -399,9 +398,9 @@ def test_bad_hierarchy_input(documents, parameters, y, message):
         MultiHierarchyClassifier([FIRST, SECOND]).set_params(**parameters).fit(documents, y)
 
 
-@parametrize_with_checks(
-    [*map(MultiTaskClassifier, REGULARIZERS), MultiHierarchyClassifier()],
-    expected_failed_checks=expected_failures,
+@classifier_checks(
+    [MultiTaskClassifier(), MultiHierarchyClassifier()],
+    variants=[MultiTaskClassifier("trace"), MultiTaskClassifier("graph")],
 )
 def test_check(estimator, check):
     check(estimator)

@@ -7,7 +7,6 @@ import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from joblib import parallel_config
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn import config_context
@@ -94,13 +93,11 @@ def test_dense_rows_closer_than_single_precision():
     assert_nearest(TanimotoNeighbors().fit(X).kneighbors(X[:50]), tanimoto(X[:50], X))
 
 
-@pytest.mark.parametrize("backend", ["threading", "loky"])
 def test_workers_do_not_change_the_result(counts, container, backend, monkeypatch):
     monkeypatch.setattr(_search, "_MIN_SHARED_WORK", 0)
     X = container(np.sqrt(counts[1]))
     expected = TanimotoNeighbors().fit(X).kneighbors()
-    with parallel_config(backend=backend):
-        assert_array_equal(TanimotoNeighbors(n_jobs=2).fit(X).kneighbors(), expected)
+    assert_array_equal(TanimotoNeighbors(n_jobs=2).fit(X).kneighbors(), expected)
 
 
 def test_more_workers_than_rows(container, monkeypatch):

@@ -180,7 +180,7 @@ def test_corpus_reaches_a_wrapped_classifier(routing):
 
 
 @pytest.mark.parametrize("n_jobs", [None, 2])
-def test_grid_with_a_baseline_and_a_choice_of_corpus(routing, n_jobs):
+def test_grid_with_a_baseline_and_a_choice_of_corpus(routing, n_jobs, processes):
     def n_external_rows(model, X, y):
         external = getattr(model[-1], "external_", None)
         return external.X.shape[0] if external else 0
@@ -328,7 +328,7 @@ def test_bad_steps():
         text_model(final=make_pipeline(Recorder(), transform_input=["X_val"])).fit(TEXTS, y)
 
 
-def test_stock_pipeline_route():
+def test_stock_pipeline_route(processes):
     params = {"X_external": OTHER_TEXTS[:50], "y_external": OTHER_LABELS[:50]}
     model = make_pipeline(TfidfVectorizer(), Recorder(), transform_input=["X_external"])
     with config_context(enable_metadata_routing=True):

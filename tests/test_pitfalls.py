@@ -107,7 +107,7 @@ def test_an_unseeded_hasher_gives_both_corpora_the_same_codes():
         (STLClassifier(), False, 4),
         (STLClassifier(), True, 4),
         (TopDownClassifier(), False, 4),
-        (SCutClassifier(TopDownClassifier(), cv=2), True, 8),
+        (SCutClassifier(cv=2), True, 8),
         (HierarchicalSVC(tol=1e9), False, 8),
         (TaxonomyClassifier(), False, 36),  # It holds 30 voters for each row.
     ],

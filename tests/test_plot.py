@@ -1,6 +1,5 @@
 import io
 import runpy
-import subprocess
 import sys
 from itertools import pairwise
 from pathlib import Path
@@ -223,13 +222,10 @@ def test_given_axes_are_used():
     assert not pyplot.get_fignums()
 
 
-def test_matplotlib_is_needed_only_to_draw():
-    script = (
-        "import sys; sys.modules['matplotlib'] = None; from sklearn_mtl import plot;"
-        "plot.AlphaGridDisplay([[1]], [1], [1]).plot()"
-    )
-    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert "ImportError: Plots need matplotlib" in result.stderr
+def test_drawing_without_matplotlib_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(ImportError, match="Plots need matplotlib"):
+        AlphaGridDisplay([[1]], [1], [1]).plot()
 
 
 def test_example(monkeypatch, tmp_path):

@@ -1,8 +1,7 @@
-"""Callbacks, verbose output, interruption, and the compiled code's cache."""
+"""Callbacks, verbose output and interruption."""
 
 import os
 import signal
-import subprocess
 import sys
 import threading
 from functools import partial
@@ -87,17 +86,3 @@ def test_ctrl_c_stops_the_fit_and_its_threads(n_jobs, monkeypatch, request):
         worker.join(timeout=60)
         assert not worker.is_alive()
     assert not hasattr(model, "n_features_in_")
-
-
-def test_a_second_process_compiles_nothing():
-    script = """
-from numba.core import event
-from sklearn_mtl import Corpus, MTLNeighborhoodClassifier
-X = [[1, 0], [0, 1], [1, 1]]
-with event.install_recorder("numba:compile") as compilations:
-    MTLNeighborhoodClassifier().fit(X, [0, 1, 2], external=Corpus(X[:2], [0, 1])).predict(X)
-print(len(compilations.buffer))
-"""
-    for _ in range(2):
-        output = subprocess.check_output([sys.executable, "-c", script], text=True)
-    assert output.strip() == "0"

@@ -14,7 +14,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import normalize
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_mtl import (
     Hierarchy,
@@ -30,6 +29,8 @@ from sklearn_mtl._repair._draft import Draft
 from sklearn_mtl._repair._problem import Problem
 from sklearn_mtl._repair._similarity import nearest_classes
 from sklearn_mtl.datasets import make_hierarchical_corpus
+
+from .checks import classifier_checks
 
 FLATTENERS = ["global_inf", "level_inf", "level", "validation", "bound"]
 every_method = pytest.mark.parametrize(
@@ -111,17 +112,12 @@ def search_with_oracle(repairer, hierarchy, *confusions):
     return repairer.fit(np.array([[ord(label)] for label in y], float), y)
 
 
-@parametrize_with_checks(
-    [
-        TaxonomyFlattener(),
+@classifier_checks(
+    [TaxonomyFlattener(), TaxonomyRewirer()],
+    variants=[
         TaxonomyFlattener(TopDownClassifier(branching=2, max_leaves=2, random_state=0)),
-        TaxonomyRewirer(),
         TaxonomyRewirer(method="search", max_refits=1),
     ],
-    expected_failed_checks=lambda _: {
-        f"check_sample_weight_equivalence_on_{kind}_data": "The estimator stops at its tol."
-        for kind in ("dense", "sparse")
-    },
 )
 def test_estimator_check(estimator, check):
     check(estimator)

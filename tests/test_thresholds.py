@@ -47,7 +47,7 @@ def test_cuts_are_the_best_of_all_midpoints(seed, min_f1, ties):
         (STLClassifier(alpha=1), 0.1),
         (TopDownClassifier(alpha=5, max_leaves=4, random_state=0), 0.05),
         (HierCostClassifier(alpha=30, random_state=0), 0.05),
-        (RecursiveRegularizationClassifier(alpha=10, tol=0.1, random_state=0), 0.05),
+        (RecursiveRegularizationClassifier(alpha=10, tol=0.5, random_state=0), 0.05),
     ],
 )
 def test_thresholds_find_rare_classes(estimator, gain):

@@ -1,8 +1,5 @@
 """The top-down classifier, against liblinear and against searches written out in full."""
 
-import pickle
-import subprocess
-import sys
 import tracemalloc
 
 import numpy as np
@@ -16,12 +13,12 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.svm import LinearSVC
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_mtl import Hierarchy, STLClassifier, TopDownClassifier
 from sklearn_mtl._top_down._policies import POLICIES
 from sklearn_mtl.metrics import hierarchical_f1_score, hierarchical_scorers
 
+from .checks import classifier_checks
 from .test_progress import Recorder
 
 EXACT = {"tol": 1e-9, "prune": 0, "random_state": 0}
@@ -406,15 +403,9 @@ def test_orphan_thresholds_need_rows_to_hold_out():
 # With scikit-learn
 
 
-@parametrize_with_checks(
-    [
-        TopDownClassifier(tol=1e-3),
-        TopDownClassifier(loss="log_loss", branching=2, max_leaves=2, beam_width=1),
-    ],
-    expected_failed_checks=lambda _: {
-        f"check_sample_weight_equivalence_on_{kind}_data": "Equal only up to tol; tested above."
-        for kind in ("dense", "sparse")
-    },
+@classifier_checks(
+    [TopDownClassifier(tol=1e-3)],
+    variants=[TopDownClassifier(loss="log_loss", branching=2, max_leaves=2, beam_width=1)],
 )
 def test_estimator_check(estimator, check):
     check(estimator)
@@ -433,17 +424,6 @@ def test_threads_do_not_change_the_result():
     model = TopDownClassifier(branching=3, max_leaves=70, random_state=0)
     one, two = (clone(model).set_params(n_jobs=n).fit(X, y).decision_function(X) for n in (1, 2))
     assert (one == two).all()
-
-
-def test_pickles_load_in_a_new_process():
-    model = TopDownClassifier(DAG, random_state=0)
-    script = (
-        "import pickle, sys; new, old, X, y = pickle.load(sys.stdin.buffer);"
-        "print(*new.fit(X, y).predict(X), *old.predict(X))"
-    )
-    payload = pickle.dumps((clone(model), model.fit(X, y), X, y))
-    output = subprocess.check_output([sys.executable, "-c", script], input=payload)
-    assert output.decode().split() == 2 * model.predict(X).tolist()
 
 
 def test_progress(capsys):

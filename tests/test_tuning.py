@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import GridSearchCV, KFold
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from sklearn_mtl import (
     Corpus,
@@ -26,8 +25,8 @@ from sklearn_mtl._tuning import _neighborhood
 from sklearn_mtl.datasets import make_transfer_corpora
 from sklearn_mtl.model_selection import RareClassKFold
 
+from .checks import WithCorpus, classifier_checks
 from .oracles import dense, small_corpora, weights_of
-from .test_estimator_checks import WithCorpus, expected_failures
 
 STL, TL, MTL = STLClassifierCV, TLNeighborhoodClassifierCV, MTLNeighborhoodClassifierCV
 PLAIN = {STL: STLClassifier, TL: TLNeighborhoodClassifier, MTL: MTLNeighborhoodClassifier}
@@ -249,9 +248,9 @@ class MTLWithCorpus(WithCorpus, MTL):
     pass
 
 
-@parametrize_with_checks(
-    [STL(alphas=[0.1, 1]), TL(alphas=[0.1]), MTLWithCorpus(alphas=[0.1], alpha_stars=[0.01, 0.1])],
-    expected_failed_checks=expected_failures,
+@classifier_checks(
+    [STL(alphas=[0.1, 1]), TL(alphas=[0.1], cv=2)],
+    variants=[MTLWithCorpus(alphas=[0.1], alpha_stars=[0.01, 0.1], cv=2)],
 )
 @pytest.mark.filterwarnings("ignore:.*fits as STL")
 def test_check(estimator, check):
