@@ -371,6 +371,12 @@ def test_data_frames_with_gaps_and_learned_trees(documents):
     assert cross_val_score(model, documents, y, cv=KFold(3)).min() > 0.8
 
 
+def test_a_hierarchy_may_have_cycles():
+    hierarchy = Hierarchy.from_edges(map(tuple, ["pq", "qp", "pa", "pb", "qc"]))
+    model = MultiHierarchyClassifier([hierarchy]).fit(np.eye(3), list("abc"))
+    assert model.predict(np.eye(3)).tolist() == list("abc")
+
+
 def test_warm_start_finds_the_inner_nodes_again(documents):
     model = MultiHierarchyClassifier([FIRST, SECOND], coupling=5, warm_start=True, **EXACT)
     n_cold = model.fit(documents, TABLE).n_iter_

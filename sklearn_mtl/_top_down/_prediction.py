@@ -31,7 +31,10 @@ def _has_orphan_rate(classifier: "TopDownPredictor") -> bool:
 
 
 class TopDownPredictor(TaxonomyGuidedClassifier):
-    """Base class. ``fit`` sets the model and the detector."""
+    """Base class. ``fit`` sets the model and the detector.
+
+    With one label a row, the best classes come from a search that stops once they are certain.
+    """
 
     beam_width: int | None
     orphan_rate: float | None
@@ -40,39 +43,11 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
     _detector: tuple[Model, Array] | None
 
     def predict(self, X: MatrixLike) -> Any:
-        """Predict the best class or, after a multi-label fit, every class that scores above 0.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,), or indicator matrix of shape (n_samples, n_classes)
-            An indicator matrix has the container and dtype that ``y`` had in `fit`.
-        """
         if self._fitted_model().multi_label:
             return super().predict(X)
         return self.classes_[self._best(X, 1)[0].ravel()]
 
     def predict_top_k(self, X: MatrixLike, k: int = 5) -> tuple[Array, Array]:
-        """Rank the best classes, without holding the scores of all.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-        k : int, default=5
-            Classes to return for each document; all of them if there are fewer.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples, k)
-            Best first. Of equal scores, the one earlier in ``classes_`` comes first.
-        scores : ndarray of shape (n_samples, k)
-            Their scores, as from `decision_function`.
-        """
         check_integer("k", k)
         self._fitted_model()
         if k > _LARGEST_RUNNING_K or self._is_binary():
