@@ -31,7 +31,9 @@ def growth(name, axis, measure):
     costs = []
     for shape in (small, small | {key: 10 * small[key] for key in growing}):
         case = Trial(name, "ours", generate(**shape, multi_label=name == "SCutClassifier"))
-        costs.append([MEASURES[measure](job) for job in (case.fit, case.apply)])
+        fit = MEASURES[measure](case.fit)
+        case.apply()  # Other weights may need other kernels.
+        costs.append((fit, MEASURES[measure](case.apply)))
     return [after / before for before, after in zip(*costs, strict=True)]
 
 

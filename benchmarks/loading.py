@@ -1,6 +1,5 @@
 """`load_lshtc` beside scikit-learn's `load_svmlight_file`."""
 
-import tracemalloc
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,7 +10,7 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 from sklearn_mtl.datasets import load_lshtc
 
-from .common import best_time
+from .common import best_time, traced_peak
 
 
 class Loading:
@@ -45,10 +44,8 @@ class Loading:
     track_speedup.unit = "x load_svmlight_file"
 
     def track_peak_memory(self, *params):
-        tracemalloc.start()
         X, _ = load_lshtc(self.path)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = traced_peak(lambda: load_lshtc(self.path))
         return peak / (X.data.nbytes + X.indices.nbytes + X.indptr.nbytes)
 
     track_peak_memory.unit = "x the matrix"

@@ -6,11 +6,10 @@ import numpy as np
 from sklearn.model_selection import GridSearchCV, ParameterGrid
 
 from sklearn_mtl import Hierarchy, TaxonomyFlattener, TaxonomyRewirer, TopDownClassifier
-from sklearn_mtl.datasets import load_hierarchy
 from sklearn_mtl.model_selection import RareClassKFold
 
-from .common import best_time, data_folder
-from .corpora import load
+from .common import best_time
+from .corpora import load, taxonomy
 
 #: Each method, and the settings among which cross-validation chooses on the small data sets.
 METHODS = {
@@ -25,10 +24,6 @@ METHODS = {
 }
 #: At the default tol, fits differ by chance, which blurs comparisons of hierarchies.
 LOGISTIC = {"loss": "log_loss", "tol": 1e-3}
-
-
-def taxonomy(name):
-    return load_hierarchy(data_folder(name) / "hierarchy.tsv")
 
 
 def misplace(hierarchy, seed=0):

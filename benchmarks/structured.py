@@ -12,10 +12,9 @@ from sklearn_mtl import (
     OrthogonalTransferClassifier,
     STLClassifier,
 )
-from sklearn_mtl.datasets import load_hierarchy
 
 from .common import data_folder
-from .corpora import _vectorise, load
+from .corpora import _vectorise, load, taxonomy
 
 MODELS = {
     "svc": HierarchicalSVC,
@@ -25,7 +24,7 @@ MODELS = {
 
 
 def make(model, name):
-    return MODELS[model](load_hierarchy(data_folder(name) / "hierarchy.tsv"), random_state=0)
+    return MODELS[model](taxonomy(name), random_state=0)
 
 
 class DenseAccuracy:

@@ -12,43 +12,14 @@ from pathlib import Path
 import numpy as np
 import scipy.sparse as sp
 from asv_runner.benchmarks.mark import SkipNotImplemented
-from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
 from sklearn.svm import LinearSVC
 
 from sklearn_mtl import TopDownClassifier
-from sklearn_mtl.datasets import make_hierarchical_corpus
 
 from . import corpora, tree_peers
 from .common import best_time, f1_scores
 from .corpora import multi_label, taxonomy
-
-
-class Generated:
-    """Needs no data files."""
-
-    params = ([20, 2000], ["given", "learned"])
-    param_names = ("n_classes", "hierarchy")
-
-    def setup(self, n_classes, hierarchy):
-        data = make_hierarchical_corpus(10 * n_classes, n_classes=n_classes, random_state=0)
-        tfidf = TfidfTransformer(sublinear_tf=True).fit(data.X_train).transform
-        self.X, self.y, self.X_test = tfidf(data.X_train), data.y_train, tfidf(data.X_test)
-        self.model = TopDownClassifier(data.hierarchy if hierarchy == "given" else None)
-        self.row = self.X_test[:1]
-        self.model.fit(self.X, self.y).predict(self.row)
-
-    def time_fit(self, *_):
-        self.model.fit(self.X, self.y)
-
-    def peakmem_fit(self, *_):
-        self.model.fit(self.X, self.y)
-
-    def time_predict(self, *_):
-        self.model.predict(self.X_test)
-
-    def time_predict_one_row(self, *_):
-        self.model.predict(self.row)
 
 
 def run_ours(data, n_threads):
