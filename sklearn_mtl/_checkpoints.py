@@ -10,7 +10,7 @@ import os
 import uuid
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -151,6 +151,8 @@ def _write(path: Path, values: Iterable[Any]) -> None:
         draft.write_bytes(_checksum(path, content.getvalue()) + content.getvalue())
         draft.replace(path)
     except OSError as error:  # A full disk is no reason to lose the fit.
+        with suppress(OSError):
+            draft.unlink()
         message = f"A checkpoint could not be saved in {path.parent}: {error.strerror}."
         warnings.warn(message, stacklevel=2)
 

@@ -13,7 +13,6 @@ import io
 import pickle
 import warnings
 import weakref
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -24,7 +23,8 @@ from distributed import Client, Future, as_completed, get_worker
 
 from ._parallel import Job
 
-_MAX_FAILED_SENDS = 3
+#: Failed sends to one worker, and rounds of deaths of all workers with no job finished.
+_MAX_FAILURES = 3
 
 #: The copies of one object, by client and worker. dask keeps each while its future lives.
 Copies = dict[tuple[str, str], Future]
@@ -67,6 +67,7 @@ def run_on_cluster(backend: Any, jobs: Iterable[Job], shared: Iterable[object]) 
                     submit(number, order)
                 else:
                     results[number] = result
+                    inputs.attempts.clear()
             while n_yielded in results:
                 yield results.pop(n_yielded)
                 n_yielded += 1
@@ -137,7 +138,8 @@ class _Inputs:
             if isinstance(item, np.ndarray) or getattr(item, "__dict__", None)
         }
         self.copies = {name: _copies_of(item) for name, item in self._objects.items()}
-        self._failures: Counter[str] = Counter()
+        #: The failed sends to each worker that has asked for something since a job last finished.
+        self.attempts: dict[str, int] = {}
 
     def pack(self, job: Job) -> _Order:
         """Pickle a job, with names in place of its shared inputs."""
@@ -153,14 +155,18 @@ class _Inputs:
     def supply(self, missing: _Missing) -> None:
         """Send a worker what it lacks, unless that has been done since it looked."""
         client, worker = self._client, missing.worker
+        self.attempts.setdefault(worker, 0)
+        alive = client.nthreads().keys()
+        if len(self.attempts.keys() - alive) > _MAX_FAILURES * max(len(alive), 1):
+            raise RuntimeError("The workers keep dying as they receive X. Give each more memory.")
         for name, tried in missing.tried.items():
             if self._keys(name).get(worker) != tried:
                 continue
             try:
                 sent = client.scatter(_Parcel(self._objects[name]), workers=[worker], hash=False)
             except (OSError, KeyError):  # As when it has just died.
-                self._failures[worker] += 1
-                if self._failures[worker] > _MAX_FAILED_SENDS and worker in client.nthreads():
+                self.attempts[worker] += 1
+                if self.attempts[worker] > _MAX_FAILURES and worker in client.nthreads():
                     raise
                 return
             self.copies[name][client.id, worker] = sent

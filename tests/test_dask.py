@@ -207,6 +207,15 @@ def test_workers_too_small_for_the_data_are_refused(client, on_cluster, monkeypa
         fit(mtl.STLClassifier())
 
 
+def test_workers_that_all_die_on_receiving_the_data_end_the_fit(client, on_cluster):
+    inputs = _dask._Inputs(client, [])
+    gone = [_dask._Missing(f"gone-{number}", {}) for number in range(7)]
+    for missing in gone[:-1]:
+        inputs.supply(missing)
+    with pytest.raises(RuntimeError, match="keep dying"):
+        inputs.supply(gone[-1])
+
+
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
 @pytest.mark.parametrize("n_killed", [1, 2])
 def test_workers_killed_during_the_fit(n_killed, client, on_cluster, traffic, monkeypatch):

@@ -116,10 +116,9 @@ def _check_memory(
     if device == "cpu" and (cluster := dask_backend(n_jobs)) is not None:
         from .._dask import largest_worker
 
+        needed = data + max(data, block)  # X is held twice while it is unpacked.
         remedy = "Start fewer workers, with more memory each."
-        require(
-            data + block, "X and a block on each worker", remedy, largest_worker(cluster.client)
-        )
+        require(needed, "X and a block on each worker", remedy, largest_worker(cluster.client))
     elif device == "cpu":
         n_threads = min(local_workers(n_jobs), len(blocks))
         remedy = "Lower n_jobs." if n_threads > 1 else LESS_DATA
