@@ -205,7 +205,7 @@ def _best_scores(
     for rows, batch in batches:
         row, column = np.nonzero(batch > floors)
         hits = truth[rows].astype(bool).toarray()[row, column]
-        parts.append((column, batch[row, column], hits))
+        parts.append((column, batch[row, column].astype(np.float64), hits))
         # Sorting after every batch would take time in proportion to batches x kept scores.
         if (room := room - len(row)) < 0:
             parts, room = [merge(parts)], limits.sum()
