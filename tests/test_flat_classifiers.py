@@ -277,7 +277,7 @@ def test_borrowing_helps_rare_classes(make):
 @every_classifier
 def test_too_few_iterations_warn(make):
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
-        model = fit(make(max_iter=1))
+        model = fit(make(max_iter=1, tol=1e-5))
     assert model.n_iter_ == 1
     assert model.dual_gap_ > model.tol
 

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._engine import _dual as schedule
 from .._engine._design import Design
+from .._engine._dual import CATCH_UP, DAMPING, measured_gaps, relevance
+from .._engine._schedule import FOCUS_SHARE, OPENING_SHARE, Schedule, Step, opening_visits
 from .._engine._sweeps import MAX_VISITS
-from .._engine._tasks import Tasks, relative_gaps
+from .._engine._tasks import Tasks
 from .._sparse import offsets
 from .._typing import Array, Sparse
 from ._runtime import (
@@ -39,7 +40,7 @@ def sharers(n_rows: int) -> int:
 def block_bytes(design: Design, has_prior: bool) -> int:
     """Return the memory that each block adds to a `Wave`."""
     n_rows, n_coordinates = design.rows.shape
-    by_lane = (2 + has_prior) * n_rows + n_coordinates + 4 * sharers(n_rows) + 2
+    by_lane = (2 + has_prior) * n_rows + n_coordinates + 4 * sharers(n_rows) + 4 + len(design.heavy)
     return 4 * (LANES * by_lane + 3 * n_rows + _capacity(n_rows))
 
 
@@ -68,12 +69,14 @@ class Wave:
         rows: tuple[DeviceArray, ...],
         blocks: Sequence[Tasks],
         loss: int,
+        tol: float,
         seeds: Array,
     ) -> None:
-        """``rows`` holds the design's CSR arrays and squared norms, on the card."""
+        """``rows`` holds the design's CSR arrays, squared norms and heavy values, on the card."""
         n_blocks, (n_rows, n_coordinates) = len(blocks), design.rows.shape
-        self._design, self._n_rows = design, n_rows
+        self._design, self._n_rows, n_heavy = design, n_rows, len(design.heavy)
         self._randoms = [np.random.default_rng(seed) for seed in seeds]
+        self._schedules = [Schedule(tol) for _ in blocks]
         self._row_warps = warps_for(design.rows.nnz, _DEPTH * n_rows)
         self._plan_warps = warps_for(n_rows, 8 * LANES)
         self.gaps, self.passes = np.full((n_blocks, LANES), np.inf), np.zeros(n_blocks)
@@ -83,11 +86,11 @@ class Wave:
         self.coordinates, duals = zeros((n_blocks, n_coordinates, LANES)), zeros(costs.shape)
         prior_scores = None if blocks[0].prior is None else empty(costs.shape)
         self._shares = zeros((n_blocks, n_rows)), zeros((n_blocks, n_rows))  # Gaps and stiffness.
-        self._visits, self._primals = empty((n_blocks, n_rows)), zeros((n_blocks, LANES))
+        self._visits, self._lags = empty((n_blocks, n_rows)), zeros((n_blocks, n_heavy, LANES))
         self._order = empty((n_blocks, _capacity(n_rows)), np.int32)
         self._counts = zeros(n_blocks, np.int64)
-        arrays = costs, prior_scores, duals, self.coordinates, *self._shares
-        self._state = *rows, n_rows, n_coordinates, loss, *arrays
+        arrays = costs, prior_scores, duals, self.coordinates, self._lags, *self._shares
+        self._state = *rows, n_heavy, n_rows, n_coordinates, loss, *arrays
 
         everyone, prior = np.arange(n_blocks), None
         if prior_scores is not None:
@@ -98,31 +101,42 @@ class Wave:
         else:
             start = self._project([tasks.start for tasks in blocks])
             self._resume(everyone, start, prior, duals)
-        self._measure(everyone)
 
-    def iterate(self, active: Array, tol: float) -> None:
-        """Sweep until the gaps are probably under ``tol`` or the shares are stale, then measure."""
-        goals = np.maximum(3 * tol, schedule.STALE * self._plan(active))
-        busy, deadlines = active, self.passes + schedule.MAX_PASSES
-        for _ in range(schedule.MAX_SWEEPS):
-            self._visit(busy)
-            done = (self._plan(busy) < goals) | (self.passes > deadlines)[busy]
-            if done.all():
-                break
-            busy, goals = busy[~done], goals[~done]
-        self._measure(active)
+    def iterate(self, active: Array) -> None:
+        """Follow each block's schedule up to its next measurement."""
+        # Blocks that are due wait for the others, and are then measured in one launch.
+        while len(busy := active[self._steps(active) != Step.MEASURE]):
+            is_full = self._steps(busy) == Step.FULL
+            if not is_full.all():
+                self._plan(busy[~is_full])
+            for block in busy[is_full]:
+                self._visits[block].fill(1)
+            gaps, primals = self._sweep(busy, DAMPING)
+            self._relevance[busy[is_full]] = relevance(primals[is_full])
+            self._advance(busy, gaps)
+        self._advance(active, self._measure(active))
+
+    def finish(self) -> None:
+        """Make `coordinates` the primal point. The solver cannot go on after this."""
+        heavy = upload(self._design.heavy, np.int32)
+        self._launch("subtract_lags", np.arange(len(self.gaps)), 1, 1, heavy)
+
+    def _steps(self, active: Array) -> Array:
+        return np.array([self._schedules[block].step for block in active])
+
+    def _advance(self, active: Array, gaps: Array) -> None:
+        for block, gap in zip(active, (gaps * self._relevance[active]).max(axis=1), strict=True):
+            self._schedules[block].advance(gap, self.passes[block])
 
     def _open(self, everyone: Array, blocks: Sequence[Tasks]) -> None:
         """Fit the positive rows against a sample of the others."""
         positives = [np.unique(tasks.positives.indices) for tasks in blocks]
         sizes = np.array([len(rows) for rows in positives])
-        budget = schedule.SWEEP_SHARE * self._n_rows
-        visits = 1 + np.minimum(schedule.OPENING_VISITS, budget / (1 + sizes))
+        visits = opening_visits(self._n_rows, sizes)
         entries = visits.repeat(sizes), np.concatenate(positives), offsets(sizes)
-        self._visits.fill(schedule.OPENING_SHARE)
+        self._visits.fill(OPENING_SHARE)
         _scatter(sp.csr_array(entries, self._visits.shape), self._visits, width=1)
-        self._visit(everyone)
-        self._weigh_lanes(everyone, self._primals.get())
+        self._relevance[:] = relevance(self._sweep(everyone, damping=0.0)[1])
 
     def _resume(
         self, everyone: Array, start: Sparse, prior: Sparse | None, duals: DeviceArray
@@ -143,38 +157,38 @@ class Wave:
         self._launch("multiply", everyone, sharers(self._n_rows), MAX_WARPS, out)
         self.coordinates.fill(0)
 
-    def _plan(self, active: Array) -> Array:
-        """Plan the next sweep; return the sum of the known gaps in each block."""
-        known_gaps = empty(len(active), np.float64)
-        limits = schedule.SWEEP_SHARE * self._n_rows, MAX_VISITS
-        self._schedule("plan_visits", active, *self._shares, *limits, self._visits, known_gaps)
-        return known_gaps.get()
+    def _plan(self, active: Array) -> None:
+        limits = FOCUS_SHARE * self._n_rows, MAX_VISITS
+        self._launch_planner("plan_visits", active, *self._shares, *limits, self._visits)
 
-    def _visit(self, active: Array) -> None:
+    def _sweep(self, active: Array, damping: float) -> Array:
+        """Make the planned visits; return the gaps and primal objectives that they saw."""
         keys = upload([self._randoms[block].integers(2**32) for block in active], np.uint32)
         order = self._order, _capacity(self._n_rows), self._counts
-        self._schedule("draw_order", active, self._visits, keys, *order)
-        relevance = upload(self._relevance, np.float32)
-        self._launch("sweep", active, 1, self._row_warps, relevance, *order, self._primals)
+        self._launch_planner("draw_order", active, self._visits, keys, *order)
+        totals = empty((len(active), 2, LANES), np.float64)
+        arguments = upload(self._relevance, np.float32), *order, damping, CATCH_UP, totals
+        self._launch("sweep", active, 1, self._row_warps, *arguments)
         self.passes[active] += self._counts.get()[active] / self._n_rows
+        return totals.get().swapaxes(0, 1)
 
-    def _measure(self, active: Array) -> None:
-        n_sharers, relevance = sharers(self._n_rows), upload(self._relevance, np.float32)
+    def _measure(self, active: Array) -> Array:
+        """Refresh `gaps`; return the absolute gaps."""
+        n_sharers = sharers(self._n_rows)
         totals = empty((len(active), n_sharers, 2, LANES), np.float64)
-        self._launch("measure", active, n_sharers, MAX_WARPS, relevance, totals)
+        arguments = upload(self._relevance, np.float32), DAMPING, totals
+        self._launch("measure", active, n_sharers, MAX_WARPS, *arguments)
         gaps, primals = totals.get().sum(axis=1).swapaxes(0, 1)
-        self.gaps[active] = relative_gaps(gaps, primals)
+        self.gaps[active] = measured_gaps(gaps, primals, self._lags.get()[active])
         self.passes[active] += 1
-        self._weigh_lanes(active, primals)
-
-    def _weigh_lanes(self, active: Array, primals: Array) -> None:
-        self._relevance[active] = 1 / np.maximum(np.abs(primals), 1e-30)
+        self._relevance[active] = relevance(primals)
+        return gaps
 
     def _launch(self, kernel: str, active: Array, n_sharers: int, n_warps: int, *more: Any) -> None:
         grid = n_sharers, len(active)
         launch("dual", kernel, grid, n_warps, upload(active, np.int32), *self._state, *more)
 
-    def _schedule(self, kernel: str, active: Array, *more: Any) -> None:
+    def _launch_planner(self, kernel: str, active: Array, *more: Any) -> None:
         arguments = upload(active, np.int32), self._n_rows, *more
         launch("dual", kernel, (1, len(active)), self._plan_warps, *arguments)
 

@@ -33,16 +33,18 @@ def solve_on_card(
 ) -> Iterator[Solution]:
     """Yield each block's solution. ``n_jobs`` is for Newton's method, which runs on the host."""
     _runtime.release_memory()
-    rows = *upload_csr(design.rows), upload(design.squared_norms, np.float32)
+    by_row = upload(design.squared_norms, np.float32), upload(design.heavy_values, np.float32)
+    rows = *upload_csr(design.rows), *by_row
     readout = *upload_csr(design.readout), upload(design.reach, np.float32), len(design.used)
 
     def solve_wave(blocks: Sequence[Tasks], seeds: Array) -> Iterator[Solution]:
-        wave = Wave(design, rows, blocks, LOSSES[settings.loss], seeds)
         progress = [Progress(design, settings) for _ in blocks]
+        wave = Wave(design, rows, blocks, LOSSES[settings.loss], progress[0].tol, seeds)
         active = np.arange(len(blocks))
         while len(active):
-            wave.iterate(active, progress[0].tol)
+            wave.iterate(active)
             active = active[[progress[b].goes_on(wave.passes[b], wave.gaps[b]) for b in active]]
+        wave.finish()
 
         stalled = [number for number, block in enumerate(progress) if not block.is_solved]
         # A generator, so that the host holds the coordinates of a few blocks only.

@@ -12,19 +12,42 @@
 // The first arguments of the kernels that read rows. `offsets` is null if there is no prior.
 #define WAVE \
     const int *active, const Long *indptr, const int *indices, const float *data, \
-    const float *squared_norms, Long n_rows, Long n_coordinates, Long loss, const float *costs, \
-    float *offsets, float *duals, float *coordinates, float *row_gaps, float *row_stiffness
+    const float *squared_norms, const float *heavy_values, Long n_heavy, Long n_rows, \
+    Long n_coordinates, Long loss, const float *costs, float *offsets, float *duals, \
+    float *coordinates, float *lags, float *row_gaps, float *row_stiffness
 
 // This thread's share of those arguments.
 #define THIS_BLOCK \
     Block{Long(active[blockIdx.y]), n_rows, {indptr, indices, data}, squared_norms, {int(loss)}, \
           costs, offsets, duals, \
           coordinates + active[blockIdx.y] * n_coordinates * LANES + lane(), row_gaps, \
-          row_stiffness}
+          row_stiffness, heavy_values, n_heavy, \
+          lags + active[blockIdx.y] * n_heavy * LANES + lane()}
+
+// As in _engine/_design.py.
+constexpr int MAX_HEAVY = 4;
+
+// A number for each heavy coordinate, and zeros after them. Of fixed size, to stay in registers.
+struct Heavy {
+    float at[MAX_HEAVY];
+
+    HELPER static Heavy read(const float* first, Long stride, Long n_heavy) {
+        Heavy heavy;
+        for (int h = 0; h < MAX_HEAVY; h++) heavy.at[h] = h < n_heavy ? first[h * stride] : 0.0f;
+        return heavy;
+    }
+
+    HELPER float dot(const Heavy& other) const {
+        float total = 0.0f;
+        for (int h = 0; h < MAX_HEAVY; h++) total += at[h] * other.at[h];
+        return total;
+    }
+};
 
 // One row in one lane: what is known before its score is.
 struct Row {
     float signed_cost, dual, offset, squared_norm;
+    Heavy heavy;
 
     HELPER float margin(float dot) const {
         return signed_cost > 0.0f ? dot + offset : -(dot + offset);
@@ -49,20 +72,28 @@ struct Block {
     Loss loss;
     const float *costs, *offsets;
     float *duals, *weights, *row_gaps, *row_stiffness;
+    const float* heavy_values;
+    Long n_heavy;
+    float* lags;
+
+    HELPER Heavy read_lags() const { return Heavy::read(lags, LANES, n_heavy); }
 
     HELPER Long cell(Long i) const { return (number * n_rows + i) * LANES + lane(); }
 
     HELPER Row row(Long i) const {
         const Long at = cell(i);
-        return {costs[at], duals[at], offsets ? offsets[at] : 0.0f, squared_norms[i]};
+        return {costs[at], duals[at], offsets ? offsets[at] : 0.0f, squared_norms[i],
+                Heavy::read(heavy_values + i * n_heavy, 1, n_heavy)};
     }
 
-    HELPER Visit visit(Row row, float dot) const {
+    HELPER Visit visit(Row row, float unlagged, Heavy lags, float damping) const {
+        const float dot = unlagged - lags.dot(row.heavy);
         const float cost = fabsf(row.signed_cost), margin = row.margin(dot);
-        const float stiffness = cost * row.squared_norm;
+        const float stiffness = cost * (row.squared_norm - damping * row.heavy.dot(row.heavy));
         const float new_dual = loss.ascend(row.dual, margin, stiffness);
-        // |u|^2 is the sum of c a u.x over the rows, which saves a pass over the weights.
-        const float primal = 0.5f * row.signed_cost * row.dual * dot + cost * loss.value(margin);
+        // Over all rows this is (|u|^2 - |lag|^2) / 2, which saves a pass over the weights.
+        const float penalty = row.signed_cost * row.dual * (dot - 0.5f * unlagged);
+        const float primal = penalty + cost * loss.value(margin);
         return {cost * loss.gap(row.dual, margin), primal, new_dual,
                 stiffness * loss.curvature(new_dual)};
     }
@@ -101,9 +132,10 @@ KERNEL resume(WAVE, const bool* has_start) {
 }
 
 // Takes a dual step at each row of the block's order. The warps split a row's entries, and each
-// then works out the same step, which saves a barrier. `primals` gets a rough primal objective.
+// then works out the same step, which saves a barrier. `totals` is active x 2 x lanes: rough sums of
+// the duality gap and of the primal objective.
 KERNEL sweep(WAVE, const float* relevance, const int* order, Long capacity, const Long* counts,
-             float* primals) {
+             double damping, double catch_up, double* totals) {
     __shared__ float parts[MAX_WARPS][LANES];
     const Block block = THIS_BLOCK;
     const Long count = counts[block.number], task = block.number * LANES + lane();
@@ -116,7 +148,9 @@ KERNEL sweep(WAVE, const float* relevance, const int* order, Long capacity, cons
     int i = row_at(0), next = row_at(1), third = row_at(2);
     Long start = indptr[i], stop = indptr[i + 1];
     Long next_start = indptr[next], next_stop = indptr[next + 1];
-    float primal = 0.0f;
+    Heavy lag = block.read_lags();
+    const float decay = count ? catch_up / count : 0.0f, share = damping;
+    float gap = 0.0f, primal = 0.0f;
     for (Long k = 0; k < count; k++) {
         const int fourth = row_at(k + 3);
         const Long third_start = indptr[third], third_stop = indptr[third + 1];
@@ -133,12 +167,14 @@ KERNEL sweep(WAVE, const float* relevance, const int* order, Long capacity, cons
 
         float dot = 0.0f;
         for (int w = 0; w < n_warps(); w++) dot += parts[w][lane()];
-        const Visit visit = block.visit(row, dot);
+        const Visit visit = block.visit(row, dot, lag, share);
         const float step = row.signed_cost * (visit.new_dual - row.dual);
+        for (int h = 0; h < MAX_HEAVY; h++)
+            lag.at[h] += step * share * row.heavy.at[h] - decay * lag.at[h];
         if (step != 0.0f) block.rows.add(start + warp(), stop, n_warps(), step, block.weights);
         if (warp() == 0) {
             duals[block.cell(i)] = visit.new_dual;
-            primal += visit.primal;
+            gap += visit.gap, primal += visit.primal;
             block.record(i, visit, lane_relevance);
         }
         __syncthreads();
@@ -147,20 +183,31 @@ KERNEL sweep(WAVE, const float* relevance, const int* order, Long capacity, cons
         next = third, next_start = third_start, next_stop = third_stop;
         third = fourth;
     }
-    if (warp() == 0) primals[task] = primal;
+    if (warp() != 0) return;
+    totals[2 * blockIdx.y * LANES + lane()] = gap;
+    totals[(2 * blockIdx.y + 1) * LANES + lane()] = primal;
+    for (int h = 0; h < MAX_HEAVY; h++)
+        if (count && h < n_heavy) block.lags[h * LANES] = lag.at[h];
+}
+
+// Turns the sums into the primal point. One warp takes a block.
+KERNEL subtract_lags(WAVE, const int* heavy) {
+    const Block block = THIS_BLOCK;
+    for (int h = 0; h < n_heavy; h++) block.weights[Long(heavy[h]) * LANES] -= block.lags[h * LANES];
 }
 
 // The read-only pass. A warp takes a row, and `totals` is active x gridDim.x x 2 x lanes: partial
 // sums of the duality gap and of the primal objective.
-KERNEL measure(WAVE, const float* relevance, double* totals) {
+KERNEL measure(WAVE, const float* relevance, double damping, double* totals) {
     __shared__ double parts[2][MAX_WARPS][LANES];
     const Block block = THIS_BLOCK;
     const float lane_relevance = relevance[block.number * LANES + lane()];
+    const Heavy lag = block.read_lags();
     double gap = 0.0, primal = 0.0;
     for (Long i = grid_warp(); i < n_rows; i += n_grid_warps()) {
         const Row row = block.row(i);
         const float dot = row.signed_cost ? block.rows.dot(i, block.weights) : 0.0f;
-        const Visit visit = block.visit(row, dot);
+        const Visit visit = block.visit(row, dot, lag, damping);
         gap += visit.gap, primal += visit.primal;
         block.record(i, visit, lane_relevance);
     }
@@ -196,25 +243,22 @@ HELPER Sums block_sums(double value) {
     return sums;
 }
 
-// Fills `visits` with how often each row deserves a visit, and `known_gaps` with the gaps' sum.
+// Fills `visits` with how often each row deserves a visit.
 KERNEL plan_visits(const int* active, Long n_rows, const float* row_gaps,
-                   const float* row_stiffness, double budget, double max_visits, float* visits,
-                   double* known_gaps) {
+                   const float* row_stiffness, double budget, double max_visits, float* visits) {
     const Long first = active[blockIdx.y] * n_rows;
-    double gaps = 0.0, merits = 0.0;
+    double merits = 0.0;
     for (Long i = first + threadIdx.x; i < first + n_rows; i += blockDim.x) {
         const float gap = fmaxf(row_gaps[i], 0.0f), merit = sqrtf(gap * (1.0f + row_stiffness[i]));
         visits[i] = merit;
-        gaps += gap, merits += merit;
+        merits += merit;
     }
-    gaps = block_sums(gaps).total;
     merits = block_sums(merits).total;
     const double scale = merits > 0.0 ? budget / merits : 0.0;
     for (Long i = first + threadIdx.x; i < first + n_rows; i += blockDim.x) {
         const float by_gap = fminf(float(visits[i] * scale), float(max_visits));
         visits[i] = fmaxf(by_gap, fminf(2.0f * row_stiffness[i], 1.0f));
     }
-    if (threadIdx.x == 0) known_gaps[blockIdx.y] = gaps;
 }
 
 // Returns the image of `place` under a random permutation of the numbers below `count`. Each step

@@ -62,11 +62,12 @@ class Progress:
         # Roughly what Newton's method would cost, in passes of dual ascent.
         n_rows, n_coordinates = design.rows.shape
         self._patience = 100 if can_factorise(n_rows, n_coordinates, design.rows.nnz) else 1000
-        self._history: list[tuple[float, float]] = []
+        # The first rate of progress is judged as if the gap had started at 1.
+        self._history = [(0.0, 1.0)]
 
     @property
     def n_iter(self) -> int:
-        return len(self._history)
+        return len(self._history) - 1
 
     @property
     def is_solved(self) -> bool:
@@ -89,13 +90,13 @@ def solve_block(
 ) -> Solution:
     """Solve at most `WIDE` tasks by dual ascent, and those that it leaves by Newton's method."""
     block, progress = lay_out(design, tasks, settings), Progress(design, settings)
-    dual = DualAscent(design, block, seed)
+    dual = DualAscent(design, block, progress.tol, seed)
     while True:
         cancellation.poll()
-        dual.iterate(progress.tol)
+        dual.iterate()
         if not progress.goes_on(dual.passes, dual.gaps):
             break
-    return finish_block(design, tasks, block, settings, dual.coordinates, progress, cancellation)
+    return finish_block(design, tasks, block, settings, dual.finish(), progress, cancellation)
 
 
 def finish_block(
@@ -148,7 +149,7 @@ def lay_out(design: Design, tasks: Tasks, settings: Settings) -> Block:
 
 def _passes_to_go(history: list[tuple[float, float]], tol: float) -> float:
     """Extrapolate the later half of ``history``: the passes so far and the gap, by iteration."""
-    (then, old_gap), (now, gap) = history[len(history) // 2 - 1], history[-1]
+    (then, old_gap), (now, gap) = history[(len(history) - 1) // 2], history[-1]
     if not gap < old_gap < math.inf:
         return math.inf
     return (now - then) * math.log(gap / tol) / math.log(old_gap / gap)

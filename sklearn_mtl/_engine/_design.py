@@ -31,6 +31,9 @@ from ._sweeps import multiply
 MAX_FEATURES = 2**28
 #: Weights are float32, and so are the squares of the values.
 MAX_VALUE = 1e15
+#: As in dual.cu.
+MAX_HEAVY = 4
+_HEAVY_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,10 @@ class Design:
     readout: Sparse
     #: Of the same shape: ``coordinates = readin.T @ weights``, if every corpus is reported.
     readin: Sparse
+    #: The few coordinates that hold much of the rows' squared norms, as a rule the intercepts.
+    heavy: Array
+    #: Their values, as rows x heavy coordinates.
+    heavy_values: Array
 
     @cached_property
     def precise_rows(self) -> Matrix:
@@ -168,7 +175,17 @@ def make_local_design(
         (shares, coordinates, np.arange(n_used + 1, dtype=index)), (n_used, width)
     )
     used, reach, readout = used[:n_used], reach[:n_used], _for_kernels(readout)
-    return Design(_for_kernels(rows), squared_norms, n_weights, used, reach, readout, readout)
+    rows = _for_kernels(rows)
+    return Design(rows, squared_norms, n_weights, used, reach, readout, readout, *_heavy(rows))
+
+
+def _heavy(rows: Sparse) -> tuple[Array, Array]:
+    """Return the heavy coordinates, as judged on a sample of the rows, and their values."""
+    sample = rows[:: 1 + rows.shape[0] // 1000]
+    masses = np.bincount(sample.indices, np.square(sample.data, dtype=np.float64))
+    heavy = np.flatnonzero(masses > _HEAVY_SHARE * masses.sum())
+    heavy = heavy[np.argsort(-masses[heavy], kind="stable")[:MAX_HEAVY]]
+    return heavy, rows[:, heavy].toarray()
 
 
 def _mix(rows: Sparse, mix: Array) -> Sparse:

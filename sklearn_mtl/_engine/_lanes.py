@@ -14,7 +14,14 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    overload,
+    register_model,
+    type_callable,
+)
 
 from .._typing import Array
 
@@ -175,6 +182,16 @@ def _largest(builder: Any, x: ir.Value) -> ir.Value:
     return largest
 
 
+def select(mask: Any, x: Any, y: Any) -> Any:
+    """``np.where``, which numba would answer with an array even for scalars."""
+    return np.where(mask, x, y)
+
+
+@overload(select)
+def _select_scalar(mask, x, y):  # type: ignore[no-untyped-def]  # numba compares signatures.
+    return (lambda mask, x, y: x if mask else y) if mask == types.boolean else None
+
+
 _FUSE = ("contract",)
 _define(operator.add, 2, lambda b, x, y: b.fadd(x, y, flags=_FUSE))
 _define(operator.sub, 2, lambda b, x, y: b.fsub(x, y, flags=_FUSE))
@@ -185,7 +202,7 @@ _define(operator.gt, 2, lambda b, x, y: b.fcmp_ordered(">", x, y), lambda n: _La
 _define(abs, 1, lambda b, x: _llvm(b, "fabs", x))
 _define(np.minimum, 2, lambda b, x, y: b.select(b.fcmp_ordered("<", x, y), x, y))
 _define(np.maximum, 2, lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
-_define(np.where, 3, lambda b, mask, x, y: b.select(mask, x, y))
+_define(select, 3, lambda b, mask, x, y: b.select(mask, x, y))
 _define(np.any, 1, _any, lambda _: types.boolean)
 _define(np.packbits, 1, _bits, lambda _: types.int64)  # One integer, with bit i for lane i.
 _define(np.max, 1, _largest, lambda _: types.float32)

@@ -11,8 +11,8 @@ loss               loss(m)           gain(a)                         range of a
 ``squared_error``  (1 - m)^2         a - a^2 / 4                     any
 =================  ================  ==============================  ============
 
-The same functions run on arrays when Python calls them and on lanes when a kernel does. The loss
-is an integer code because numba cannot cache a kernel that takes a function.
+The same functions run on arrays when Python calls them, and on lanes or scalars in kernels. The
+loss is an integer code because numba cannot cache a kernel that takes a function.
 """
 
 from typing import Any
@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from .._jit import inlined
+from ._lanes import select
 
 LOG_LOSS, HINGE, SQUARED_HINGE, SQUARED_ERROR = range(4)
 LOSSES = {
@@ -81,9 +82,9 @@ def best_dual(loss: int, margin: Any) -> Any:
     """Return ``-loss'(m)``, the dual variable that suits a margin."""
     if loss == LOG_LOSS:
         decay = _decay(margin)
-        return np.where(margin > 0.0, decay, 1.0) / (1.0 + decay)
+        return select(margin > 0.0, decay, 1.0) / (1.0 + decay)
     if loss == HINGE:
-        return np.where(margin > 1.0, 0.0, 1.0)
+        return select(margin > 1.0, 0.0, 1.0)
     return _clip(loss, 2.0 - 2.0 * margin)
 
 
@@ -93,9 +94,9 @@ def curvature(loss: int, dual: Any) -> Any:
     if loss == LOG_LOSS:
         return dual * (1.0 - dual)
     if loss == HINGE:
-        return np.where(dual * (1.0 - dual) > 0.0, 1.0, 0.0)
+        return select(dual * (1.0 - dual) > 0.0, 1.0, 0.0)
     if loss == SQUARED_HINGE:
-        return np.where(dual > 0.0, 2.0, 0.0)
+        return select(dual > 0.0, 2.0, 0.0)
     return 0.0 * dual + 2.0
 
 

@@ -16,15 +16,13 @@ from collections.abc import Callable
 import numpy as np
 
 from .._typing import Array
-from . import _losses
 from ._design import Design
 from ._footprint import require_newton
 from ._hessian import newton_directions
 from ._losses import HINGE, SQUARED_HINGE
+from ._smoothing import differentiate, line_search, total_loss
 from ._tasks import Block, relative_gaps
 
-_MAX_SEARCH_STEPS = 60
-_SLOPE_CUT = 0.05
 _MIN_SMOOTHING = 1e-6
 #: The smoothing starts large enough to bring a typical row's ``|c| |x|^2 loss''`` down to this.
 _FIRST_STIFFNESS = 1e3
@@ -54,26 +52,26 @@ class Newton:
         require_newton(design.rows, len(tasks))
         self._X, self._squared_norms = design.precise_rows, design.squared_norms
         self._loss, self._poll = block.loss, poll
-        costs = block.costs.T[tasks].astype(np.float64)
-        self._costs, self._signs = np.abs(costs), np.sign(costs)
-        self._is_smoothed = block.loss in (HINGE, SQUARED_HINGE)
-        stiffness = (self._costs * self._squared_norms).mean(axis=1, keepdims=True)
+        self._costs = block.costs.T[tasks].astype(np.float64)
+        stiffness = np.abs(self._costs) @ self._squared_norms / len(self._squared_norms)
         self._smoothing = stiffness / _FIRST_STIFFNESS + (block.loss == HINGE)
-        self._centres = np.zeros_like(costs)
+        if block.loss not in (HINGE, SQUARED_HINGE):
+            self._smoothing[:] = 0
+        self._centres, self._duals, self._curvature = np.zeros((3, *self._costs.shape))
 
         self.coordinates = np.zeros((len(tasks), self._X.shape[1]))
-        offsets = self._signs * (block.offsets.T[tasks] if len(block.offsets) else 0)
-        self._margins = offsets.copy()
+        self._scores = np.zeros_like(self._costs)
+        offsets = block.offsets.T[tasks] if len(block.offsets) else 0
+        self._scores += offsets
         for guess in guesses:
             coordinates = np.nan_to_num(guess.T[tasks]).astype(np.float64)
-            margins = offsets + self._signs * (coordinates @ self._X.T)
-            everyone = np.arange(len(tasks))
-            current = self._primal(everyone, self.coordinates, self._margins)
-            better = self._primal(everyone, coordinates, margins) < current
-            self.coordinates[better], self._margins[better] = coordinates[better], margins[better]
+            for t, scores in enumerate(offsets + coordinates @ self._X.T):
+                current = self._primal(t, self.coordinates[t], self._scores[t])
+                if self._primal(t, coordinates[t], scores) < current:
+                    self.coordinates[t], self._scores[t] = coordinates[t], scores
 
         self.gaps, self.stuck = np.full(len(tasks), np.inf), np.zeros(len(tasks), bool)
-        self._gradients, self._curvature = np.empty_like(self.coordinates), np.empty_like(costs)
+        self._gradients = np.empty_like(self.coordinates)
         self._measure(np.arange(len(tasks)))
 
     def iterate(self, tol: float) -> None:
@@ -86,80 +84,38 @@ class Newton:
             -self._gradients[tasks],
             self._poll,
         )
-        shifts = self._signs[tasks] * (directions @ self._X.T)
-        steps = self._line_search(tasks, directions, shifts)[:, None]
-        self.coordinates[tasks] += steps * directions
-        self._margins[tasks] += steps * shifts
-        self.stuck[tasks] = np.abs(steps * shifts).max(axis=1) < 1e-15
+        all_shifts = np.ascontiguousarray(directions @ self._X.T)
+        for t, p, shifts in zip(tasks, directions, all_shifts, strict=True):
+            products = self._gradients[t] @ p, self.coordinates[t] @ p, p @ p
+            step = line_search(*self._smoothed_loss(t), shifts, *products)
+            self.coordinates[t] += step * p
+            self._scores[t] += step * shifts
+            self.stuck[t] = step * np.abs(shifts).max() < 1e-15
         self._measure(tasks)
 
-    def _primal(self, tasks: Array, coordinates: Array, margins: Array) -> Array:
-        losses = np.vecdot(self._costs[tasks], _losses.value(self._loss, margins))
-        return losses + np.vecdot(coordinates, coordinates) / 2
+    def _smoothed_loss(self, t: int) -> tuple[int, Array, Array, Array, float]:
+        return self._loss, self._costs[t], self._scores[t], self._centres[t], self._smoothing[t]
 
-    def _derivatives(self, tasks: Array, margins: Array) -> tuple[Array, Array]:
-        """Return ``-loss'`` and ``loss''``, after any smoothing."""
-        if not self._is_smoothed:
-            duals = _losses.best_dual(self._loss, margins)
-            return duals, _losses.curvature(self._loss, duals)
-        smoothing = self._smoothing[tasks]
-        duals = _losses.ascend(self._loss, self._centres[tasks], margins, smoothing)
-        free = _losses.curvature(self._loss, duals) > 0
-        return duals, free / (smoothing + _losses.bend(self._loss))
+    def _primal(self, t: int, coordinates: Array, scores: Array) -> float:
+        scores = np.ascontiguousarray(scores)
+        return total_loss(self._loss, self._costs[t], scores) + coordinates @ coordinates / 2
 
     def _differentiate(self, tasks: Array) -> Array:
-        """Refresh the gradients and the curvature; return the duals."""
-        duals, curvature = self._derivatives(tasks, self._margins[tasks])
-        costs = self._costs[tasks]
-        pull = (costs * self._signs[tasks] * duals) @ self._X
-        self._gradients[tasks] = self.coordinates[tasks] - pull
-        self._curvature[tasks] = costs * curvature
-        return duals
+        """Refresh the duals, curvature and gradients; return the gaps that smoothing causes."""
+        pulls, gaps = np.empty((len(tasks), self._costs.shape[1])), np.empty(len(tasks))
+        for row, t in enumerate(tasks):
+            gaps[row] = differentiate(*self._smoothed_loss(t), self._duals[t], self._curvature[t])
+            np.multiply(self._costs[t], self._duals[t], out=pulls[row])
+        self._gradients[tasks] = self.coordinates[tasks] - pulls @ self._X
+        return gaps
 
     def _measure(self, tasks: Array) -> None:
-        duals = self._differentiate(tasks)
-        margins, gradients = self._margins[tasks], self._gradients[tasks]
-        gap = np.vecdot(gradients, gradients) / 2
-        if self._is_smoothed:
-            shares = _losses.gap(self._loss, duals, margins)
-            smoothing_gap = np.vecdot(self._costs[tasks], shares)
-            solved = gap < smoothing_gap
-            self._recentre(tasks[solved], duals[solved])
-            gap += smoothing_gap
-        primal = self._primal(tasks, self.coordinates[tasks], margins)
-        self.gaps[tasks] = relative_gaps(gap, primal)
-
-    def _recentre(self, tasks: Array, duals: Array) -> None:
-        self._centres[tasks] = duals
-        self._smoothing[tasks] = np.maximum(self._smoothing[tasks] / 3, _MIN_SMOOTHING)
-        self.stuck[tasks] = False
-        self._differentiate(tasks)
-
-    def _line_search(self, tasks: Array, directions: Array, shifts: Array) -> Array:
-        """Nearly minimise P along each direction: Newton's method on the slope, or bisection."""
-        first_slope = np.vecdot(self._gradients[tasks], directions)
-        inner, length = (
-            np.vecdot(self.coordinates[tasks], directions),
-            np.vecdot(directions, directions),
-        )
-        steps, low, high = np.ones(len(tasks)), np.zeros(len(tasks)), np.full(len(tasks), np.inf)
-        steps[first_slope >= 0] = 0
-        busy = np.flatnonzero(steps)
-        for _ in range(_MAX_SEARCH_STEPS):
-            if not len(busy):
-                break
-            step, shift = steps[busy], shifts[busy]
-            margins = self._margins[tasks[busy]] + step[:, None] * shift
-            duals, curvature = self._derivatives(tasks[busy], margins)
-            weighted = self._costs[tasks[busy]] * shift
-            slope = inner[busy] + step * length[busy] - np.vecdot(weighted, duals)
-            bend = length[busy] + np.vecdot(weighted, curvature * shift)
-
-            low[busy], high[busy] = np.where(slope < 0, [step, high[busy]], [low[busy], step])
-            guess = step - slope / bend
-            inside = (low[busy] < guess) & (guess < high[busy])
-            unsettled = np.abs(slope) > -_SLOPE_CUT * first_slope[busy]
-            steps[busy[unsettled]] = np.where(inside, guess, (low + high)[busy] / 2)[unsettled]
-            busy = busy[unsettled]
-        steps[busy] = low[busy]
-        return steps
+        smoothing_gaps = self._differentiate(tasks)
+        gaps = np.square(self._gradients[tasks]).sum(axis=1) / 2
+        primals = np.array([self._primal(t, self.coordinates[t], self._scores[t]) for t in tasks])
+        self.gaps[tasks] = relative_gaps(gaps + smoothing_gaps, primals)
+        if len(solved := tasks[gaps < smoothing_gaps]):
+            self._centres[solved] = self._duals[solved]
+            self._smoothing[solved] = np.maximum(self._smoothing[solved] / 3, _MIN_SMOOTHING)
+            self.stuck[solved] = False
+            self._differentiate(solved)

@@ -11,6 +11,8 @@ from ._design import Design
 from ._lanes import as_lanes, zero_like
 from ._sweeps import row_dot
 
+_LOOK_AHEAD = 24
+
 
 def pruned_weights(design: Design, coordinates: Array, n_tasks: int, prune: float) -> Sparse:
     """Return the weights of the first ``n_tasks`` lanes as CSR tasks x weights.
@@ -36,18 +38,22 @@ def _mark(
     readout: Rows, reach: Array, coordinates: Array, prune: float, masks: Array, counts: Array
 ) -> None:
     """Set a bit of ``masks[j]`` for each lane that keeps weight j, and count them by lane."""
-    largest = zero_like(coordinates)
+    largest = threshold = zero_like(coordinates)
     for j in range(len(reach)):
+        size = abs(row_dot(readout, j, coordinates, min(j + _LOOK_AHEAD, len(reach) - 1)))
         if reach[j] < np.inf:
-            largest = np.maximum(largest, abs(row_dot(readout, j, coordinates, j)) * reach[j])
-    threshold = prune * np.minimum(largest, 1.0)
+            largest = np.maximum(largest, size * reach[j])
+            threshold = prune * np.minimum(largest, 1.0)
+        masks[j] = np.packbits(size > threshold / reach[j])
 
+    # The threshold has only grown, so the few weights that passed it need a second look.
     for j in range(len(reach)):
-        masks[j] = np.packbits(abs(row_dot(readout, j, coordinates, j)) > threshold / reach[j])
-    for mask in masks:
-        while mask:
-            counts[trailing_zeros(mask)] += 1
-            mask &= mask - 1
+        if masks[j]:
+            mask = np.packbits(abs(row_dot(readout, j, coordinates, j)) > threshold / reach[j])
+            masks[j] = mask
+            while mask:
+                counts[trailing_zeros(mask)] += 1
+                mask &= mask - 1
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from .._jit import inlined, kernel
 from .._typing import Array, Rows
 from . import _losses
-from ._lanes import CACHE_LINE, load, prefetch, store, zero_like
+from ._lanes import CACHE_LINE, load, prefetch, select, store, zero_like
 
 MAX_VISITS = 30.0
 _ENTRIES_PER_LINE = CACHE_LINE // 4
@@ -32,6 +32,8 @@ def row_dot(rows: Rows, i: int, weights: Array, next_i: int) -> Any:
             prefetch(weights, indices[ahead])
             ahead += np.uint64(1)
         total = total + load(weights, indices[p]) * data[p]
+    for p in range(ahead, last):
+        prefetch(weights, indices[p])
     return total
 
 
@@ -55,23 +57,30 @@ def multiply(rows: Rows, weights: Array, out: Array) -> None:
 def sweep(
     rows: Rows,
     squared_norms: Array,
+    heavy_values: Array,
     loss: int,
     costs: Array,
     offsets: Array,
     duals: Array,
     weights: Array,
+    lags: Array,
+    relevance: Array,
+    totals: Array,
     order: Array,
     update: bool,
-    relevance: Array,
+    damping: float,
+    catch_up: float,
     row_gaps: Array,
     row_stiffness: Array,
-    totals: Array,
 ) -> None:
     """Visit the rows in ``order`` and, if ``update``, take a dual step at each.
 
     A row's share of the duality gap is ``|c| (loss(m) - gain(a) + a m)``. Its largest share in any
     lane, times the lane's ``relevance``, goes to ``row_gaps``. ``totals`` gets the sums of the
-    shares and of the primal objective, which are exact for one pass over all rows with no update.
+    shares and of the primal objective. After one pass over all rows with no update, both are exact
+    but for ``|lag|^2 / 2``.
+
+    ``lags`` gain ``damping`` times each step, and lose the fraction ``catch_up`` at each visit.
     """
     indptr, indices, data = rows
     gap = primal = zero_like(weights)
@@ -81,6 +90,7 @@ def sweep(
         far, near = order[min(k + 6, last)], order[min(k + 3, last)]
         prefetch(indptr, far)
         prefetch(squared_norms, far)
+        prefetch(heavy_values, far * len(lags))
         prefetch(costs, near)
         prefetch(duals, near)
         for p in range(indptr[near], indptr[near + 1] + _ENTRIES_PER_LINE - 1, _ENTRIES_PER_LINE):
@@ -92,22 +102,31 @@ def sweep(
         cost = abs(signed_cost)
         if not np.any(cost > 0.0):
             continue
-        score = row_dot(rows, i, weights, order[min(k + 1, last)])
-        # |u|^2 is the sum of c a u.x over the rows, which saves a pass over the weights.
-        primal = primal + 0.5 * signed_cost * dual * score
+        score = unlagged = row_dot(rows, i, weights, order[min(k + 1, last)])
+        squared_norm = squared_norms[i]
+        for h in range(len(lags)):
+            score = score - load(lags, h) * heavy_values[i, h]
+            squared_norm -= damping * heavy_values[i, h] * heavy_values[i, h]
+        # Over all rows this is (|u|^2 - |lag|^2) / 2, which saves a pass over the weights.
+        primal = primal + signed_cost * dual * (score - 0.5 * unlagged)
         if len(offsets):
             score = score + load(offsets, i)
-        margin = np.where(signed_cost > 0.0, score, -score)
+        margin = select(signed_cost > 0.0, score, -score)
 
         share = cost * _losses.gap(loss, dual, margin)
         gap, primal = gap + share, primal + cost * _losses.value(loss, margin)
         row_gaps[i] = np.max(share * load(relevance, 0))
 
-        stiffness = cost * squared_norms[i]
+        stiffness = cost * squared_norm
         new_dual = _losses.ascend(loss, dual, margin, stiffness)
         row_stiffness[i] = np.max(stiffness * _losses.curvature(loss, new_dual))
         step = signed_cost * (new_dual - dual)
-        if update and np.any(abs(step) > 0.0):
+        if not update:
+            continue
+        for h in range(len(lags)):
+            lag = load(lags, h)
+            store(lags, h, lag - lag * catch_up + step * (damping * heavy_values[i, h]))
+        if np.any(abs(step) > 0.0):
             store(duals, i, new_dual)
             _row_add(rows, i, step, weights)
     store(totals, 0, gap)
@@ -115,22 +134,20 @@ def sweep(
 
 
 @kernel
-def plan_visits(row_gaps: Array, row_stiffness: Array, budget: float, visits: Array) -> float:
-    """Fill ``visits`` with how often each row deserves a visit; return the sum of the gaps.
+def plan_visits(row_gaps: Array, row_stiffness: Array, budget: float, visits: Array) -> None:
+    """Fill ``visits`` with how often each row deserves a visit.
 
     ``budget`` visits go to rows by their share of the gap. A stiff row, whose margin reacts
     strongly to its neighbours' steps, gets one even while its own gap is closed.
     """
-    total_gap = total = np.float64(0)
+    total = np.float64(0)
     for i in range(len(visits)):
         gap = max(row_gaps[i], np.float32(0))
         visits[i] = math.sqrt(gap * (np.float32(1) + row_stiffness[i]))
-        total_gap += gap
         total += visits[i]
     scale = budget / total if total > 0 else 0.0
     for i in range(len(visits)):
         visits[i] = max(min(visits[i] * scale, MAX_VISITS), min(2 * row_stiffness[i], 1.0))
-    return total_gap
 
 
 @kernel
