@@ -85,7 +85,7 @@ class Newton:
             self._poll,
         )
         all_shifts = np.ascontiguousarray(directions @ self._X.T)
-        for t, p, shifts in zip(tasks, directions, all_shifts, strict=True):
+        for t, p, shifts in zip(tasks.tolist(), directions, all_shifts, strict=True):
             products = self._gradients[t] @ p, self.coordinates[t] @ p, p @ p
             step = line_search(*self._smoothed_loss(t), shifts, *products)
             self.coordinates[t] += step * p
