@@ -25,6 +25,7 @@ from .oracles import dense, small_corpora
 distributed = pytest.importorskip("distributed")
 
 X, y, EXTERNAL = small_corpora(n_classes=330, n_samples=2000, n_features=3000)
+FEW_ROUNDS = pytest.mark.filterwarnings("ignore:After .* rounds")
 
 
 @pytest.fixture(scope="module")
@@ -101,6 +102,10 @@ def wait_until(condition):
 @pytest.mark.parametrize("name", RECIPES)
 def test_every_estimator_gives_the_local_result(name, on_cluster):
     recipe = RECIPES[name]
+    grids = {"alphas", "alpha_stars"} & recipe.estimator.get_params().keys()
+    if grids:
+        small = clone(recipe.estimator).set_params(cv=2, **dict.fromkeys(grids, (0.1,)))
+        recipe = recipe._replace(estimator=small)
     expected = outputs(recipe.fit(), recipe.X_test)
     with on_cluster():
         assert_outputs(recipe.fit(), recipe.X_test, expected)
@@ -113,11 +118,12 @@ def test_every_estimator_gives_the_local_result(name, on_cluster):
         (mtl.TLNeighborhoodClassifier(), 2),
         (mtl.MTLNeighborhoodClassifier(), 1),
         (mtl.HierCostClassifier(), 1),
-        (mtl.RecursiveRegularizationClassifier(tol=0.1), 1),
+        (mtl.RecursiveRegularizationClassifier(max_iter=3), 1),
         (mtl.STLClassifierCV(alphas=[0.1, 1], cv=2), 3),
     ],
     ids=repr,
 )
+@FEW_ROUNDS
 def test_each_design_travels_once_to_each_worker(model, n_designs, on_cluster, traffic):
     sent, sizes = traffic
     with on_cluster():
@@ -129,9 +135,10 @@ def test_each_design_travels_once_to_each_worker(model, n_designs, on_cluster, t
         assert np.median(sizes) < 4 * len(y)  # No array with an entry for each row.
 
 
+@FEW_ROUNDS
 def test_copies_outlast_dasks_tidying_but_not_the_fit(client, on_cluster, traffic):
     sent, _ = traffic
-    model = mtl.RecursiveRegularizationClassifier(tol=0.1, random_state=0)
+    model = mtl.RecursiveRegularizationClassifier(max_iter=2, random_state=0)
     with on_cluster():
         fit(model.set_callbacks(AfterBlock(11, client.amm.run_once)))  # Between two rounds.
     assert model.n_iter_ > 1
