@@ -25,10 +25,10 @@ PAIRS = {
     "tib_ddc_bk": "train",
 }
 
-_cached = Memory(Path(tempfile.gettempdir()) / "sklearn_mtl_benchmarks", verbose=0).cache
+cached = Memory(Path(tempfile.gettempdir()) / "sklearn_mtl_benchmarks", verbose=0).cache
 
 
-@_cached
+@cached
 def _vectorise(folder, fitted_on, others, n_words=None):
     """Return ``(X, label lists)`` for each file, in sublinear word TF-IDF."""
     files = [load_text_corpus(folder / f"{name}.jsonl.gz") for name in (*fitted_on, *others)]

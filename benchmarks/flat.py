@@ -1,10 +1,8 @@
 """Flat training and prediction, alone and with an external corpus."""
 
-import tempfile
 from functools import cache
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV
@@ -53,48 +51,12 @@ def generated(n_classes):
     return data
 
 
-class Generated:
-    """Needs no data files."""
-
-    params = (list(MODELS), [20, 500])
-    param_names = ("model", "n_classes")
-
-    def setup(self, model, n_classes):
-        self.data = generated(n_classes)
-        self.model = fit(MODELS[model](random_state=0), self.data)
-        self.row = self.data.X_test[:1]
-        self.model.predict_top_k(self.row)
-
-    def time_fit(self, *_):
-        fit(self.model, self.data)
-
-    def peakmem_fit(self, *_):
-        fit(self.model, self.data)
-
-    def time_predict(self, *_):
-        self.model.predict(self.data.X_test)
-
-    def time_predict_one_row(self, *_):
-        self.model.predict(self.row)
-
-    def time_predict_top_k(self, *_):
-        self.model.predict_top_k(self.data.X_test)
-
-    def track_macro_f1(self, *_):
-        return macro_f1(self.model, self.data)
-
-
-def timeraw_first_fit():
-    """With nothing compiled yet."""
-    setup = f"""
-    import os
-    os.environ["NUMBA_CACHE_DIR"] = {tempfile.mkdtemp()!r}
-    from sklearn_mtl import Corpus, MTLNeighborhoodClassifier
-    from sklearn_mtl.datasets import make_transfer_corpora
-    data = make_transfer_corpora(100, n_classes=40, n_external_samples=400, random_state=0)
-    external = Corpus(data.X_external, data.y_external)
-    """
-    return "MTLNeighborhoodClassifier().fit(data.X_train, data.y_train, external=external)", setup
+def fit_time(data, name, loss, n_jobs=1):
+    """Return an STL model with the usual penalty for its loss, and the seconds that it took."""
+    alpha = 0.01 if loss == "log_loss" and name != "clef" else 1.0
+    model = STLClassifier(loss=loss, alpha=alpha, tol=liblinear.TOL, n_jobs=n_jobs, random_state=0)
+    model.fit(data.X[:99], np.arange(99) % 40)
+    return model, best_time(lambda: fit(model, data), 1 if name == "tib_ddc" else 2)
 
 
 class AgainstLiblinear:
@@ -106,51 +68,30 @@ class AgainstLiblinear:
 
     def track_speedup(self, name, loss):
         data = corpora.load(name)
-        alpha = 0.01 if loss == "log_loss" and name != "clef" else 1.0
-        model = STLClassifier(loss=loss, alpha=alpha, tol=liblinear.TOL, random_state=0)
-        model.fit(data.X[:99], np.arange(99) % 40)
-        ours = best_time(lambda: fit(model, data), 1 if name == "tib_ddc" else 2)
-        theirs = [
-            liblinear.seconds_for_one_class(data.X, data.y == label, loss, 1 / alpha)
-            for label in model.classes_[liblinear.sample_classes(data.y, 5)]
-        ]
-        print(f"{ours:.2f} s against {np.mean(theirs) * len(model.classes_):.1f} s")
-        return np.mean(theirs) * len(model.classes_) / ours
+        model, seconds = fit_time(data, name, loss)
+        return liblinear.speedup(model, data, seconds, n_samples=5)
+
+
+class TwoThreads:
+    params = (["tib_ddc", "short_texts"], list(liblinear.LOSSES))
+    param_names = ("data", "loss")
+    unit = "times faster"
+
+    def track_speedup(self, name, loss):
+        one, two = (fit_time(corpora.load(name), name, loss, n_jobs)[1] for n_jobs in (1, 2))
+        print(f"{two:.2f} s against {one:.2f} s")
+        return one / two
 
 
 class AgainstStackedLiblinear:
-    """MTL's objective is that of one liblinear model on block-stacked features."""
-
     params = (("npa", "ina"),)
     param_names = ("pooling",)
     unit = "times faster"
 
     def track_speedup(self, pooling):
         data = corpora.load_pair("tib_ddc_bk")
-        model = fit(MTLNeighborhoodClassifier(pooling=pooling, random_state=0), generated(20))
-        ours = best_time(lambda: fit(model, data), 1)
-
-        m = 1 if pooling == "npa" else model.k
-        r = model.alpha_star / (model.alpha_star + model.alpha)
-        shared = (model.alpha + m * model.alpha * r) ** -0.5
-        private = (model.alpha_star + model.alpha) ** -0.5
-        own, external = (
-            sp.hstack([X, np.ones((X.shape[0], 1))]) for X in (data.X, data.external.X)
-        )
-        blocks = [[shared * own] + [None] * m]
-        for task in range(m):
-            blocks += [[r * shared * external] + [None] * m]
-            blocks[-1][1 + task] = private * external
-        stacked = sp.bmat(blocks, "csr")
-
-        theirs = []
-        for t in liblinear.sample_classes(data.y, 3):
-            pools = [set(pool) for pool in np.split(model.neighbors_[t], m)]
-            borrowed = [not pool.isdisjoint(labels) for pool in pools for labels in data.external.y]
-            signs = np.r_[data.y == model.classes_[t], borrowed]
-            theirs.append(liblinear.seconds_for_one_class(stacked, signs, "log_loss", 1, False))
-        print(f"{ours:.2f} s against {np.mean(theirs) * len(model.classes_):.1f} s")
-        return np.mean(theirs) * len(model.classes_) / ours
+        model = fit(MTLNeighborhoodClassifier(pooling=pooling, random_state=0), generated(40))
+        return liblinear.speedup(model, data, best_time(lambda: fit(model, data), 1), n_samples=3)
 
 
 class Borrowing:

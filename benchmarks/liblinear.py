@@ -1,8 +1,10 @@
 """liblinear as a peer: its time to get as close to the optimum as our default ``tol`` promises."""
 
 import warnings
+from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
@@ -16,6 +18,45 @@ LOSSES = {
     "squared_hinge": lambda margins: np.maximum(0, 1 - margins) ** 2,
 }
 _LADDER = [3, 1, 0.3, 0.1, 0.03, 0.01, 3e-3, 1e-3, 1e-4]
+
+
+def speedup(model, data, seconds, n_samples):
+    """Divide liblinear's time for a fitted STL or MTL model's objectives by our ``seconds``."""
+    classes = sample_classes(data.y, n_samples)
+    if hasattr(model, "neighbors_"):
+        X, C, signs = _stacked_rows(model, data), 1, partial(_stacked_signs, model, data)
+    else:
+        X, C, signs = data.X, 1 / model.alpha, lambda t: data.y == model.classes_[t]
+    each = [seconds_for_one_class(X, signs(t), model.loss, C, X is data.X) for t in classes]
+    theirs = np.mean(each) * len(model.classes_)
+    print(f"{seconds:.2f} s against {theirs:.1f} s")
+    return theirs / seconds
+
+
+def _n_tasks(model):
+    return 1 if model.pooling == "npa" else model.k
+
+
+def _stacked_rows(model, data):
+    """MTL's objective is that of one liblinear model on these, with C = 1 and no intercept."""
+    m, r = _n_tasks(model), model.alpha_star / (model.alpha_star + model.alpha)
+    shared = (model.alpha + m * model.alpha * r) ** -0.5
+    private = (model.alpha_star + model.alpha) ** -0.5
+    own, external = (
+        sp.hstack([X, sp.csr_array(np.ones((X.shape[0], 1)))], "csr")
+        for X in (data.X, data.external.X)
+    )
+    blocks = [[shared * own] + [None] * m]
+    for task in range(m):
+        blocks += [[r * shared * external] + [None] * m]
+        blocks[-1][1 + task] = private * external
+    return sp.bmat(blocks, "csr")
+
+
+def _stacked_signs(model, data, t):
+    pools = [set(pool) for pool in np.split(model.neighbors_[t], _n_tasks(model))]
+    borrowed = [not pool.isdisjoint(np.ravel(own)) for pool in pools for own in data.external.y]
+    return np.r_[data.y == model.classes_[t], borrowed]
 
 
 def sample_classes(y, n_samples):

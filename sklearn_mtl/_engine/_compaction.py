@@ -81,3 +81,33 @@ def collapse(rows: Rows, n_shared: int, coordinates: Array, shares: Array, squar
             private, end = private + 1, end + 1
         start, indptr[i + 1], squares[i] = stop, end, total
     return private
+
+
+@kernel
+def raise_to_largest(indices: Array, data: Array, largest: Array) -> None:
+    """Raise ``largest`` to each column's largest absolute value."""
+    for p in range(len(data)):
+        column = np.uint64(indices[p])
+        largest[column] = max(largest[column], abs(data[p]))
+
+
+@kernel
+def append_mixed(
+    source: Rows, constant: float, mix: Array, places: Array, width: int, first: int, out: Rows
+) -> None:
+    """Write ``(mix[0] x, mix[1] x, ...)`` for each row and its constant, from row ``first`` on.
+
+    Each copy is ``width`` columns wide, and ``places`` gives the column of each feature in it.
+    """
+    indptr, indices, data = source
+    new_indptr, new_indices, new_data = out
+    end = new_indptr[first]
+    for i in range(len(indptr) - 1):
+        for copy, share in enumerate(mix):
+            for p in range(indptr[i], indptr[i + 1] + 1 if share else 0):
+                is_constant = p == indptr[i + 1]
+                if value := constant if is_constant else data[p]:
+                    new_indices[end] = copy * width + places[-1 if is_constant else indices[p]]
+                    new_data[end] = share * value
+                    end += 1
+        new_indptr[first + i + 1] = end

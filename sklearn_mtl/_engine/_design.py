@@ -21,8 +21,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._sparse import index_dtype
-from .._typing import Array, Matrix, Sparse
-from ._compaction import collapse, gather
+from .._typing import Array, Matrix, Rows, Sparse
+from ._compaction import append_mixed, collapse, gather, raise_to_largest
 from ._footprint import require_design
 from ._lanes import as_lanes, zeros
 from ._sweeps import multiply
@@ -87,23 +87,38 @@ def make_design(
     reports the first or, with ``report_all``, all of them end to end. ``intercept_scaling`` is 0
     for no intercept.
     """
-    require_design(corpora, mixing is not None)
-    rows = single_precision(corpora, intercept_scaling)
-    plain = make_local_design(rows, intercept_scaling)
-    order = np.argsort(plain.used)
-    used, reach = plain.used[order], plain.reach[order]
-    if mixing is None:
-        readout = _for_kernels(plain.readout[order])
-        return replace(plain, used=used, reach=reach, readout=readout, readin=readout)
+    require_design(corpora, mixing)
+    if mixing is not None:
+        return _mixed_design(corpora, intercept_scaling, mixing, len(mixing) if report_all else 1)
+    design = make_local_design(single_precision(corpora, intercept_scaling), intercept_scaling)
+    order = np.argsort(design.used)
+    used, reach, readout = design.used[order], design.reach[order], design.readout[order]
+    return replace(design, used=used, reach=reach, readout=_for_kernels(readout), readin=readout)
 
-    constants = sp.csr_array(np.full((rows.shape[0], 1), intercept_scaling, np.float32))
-    rows = sp.hstack([rows, constants], "csr")[:, used]
-    bounds = np.cumsum([0] + [X.shape[0] for X in corpora])
-    parts = zip(mixing, bounds, bounds[1:], strict=False)
-    rows = sp.vstack([_mix(rows[start:stop], mix) for mix, start, stop in parts], "csr")
-    mixed = make_local_design(_for_kernels(rows), 0.0)
 
-    n_reported = len(mixing) if report_all else 1
+def _mixed_design(
+    corpora: Sequence[Matrix], intercept_scaling: float, mixing: Array, n_reported: int
+) -> Design:
+    """Write the mixed rows once and renumber them in place: they are a fit's largest array."""
+    parts = [single_precision([X], intercept_scaling) for X in corpora]
+    reach = np.zeros(parts[0].shape[1] + 1, np.float32)
+    for part in parts:
+        raise_to_largest(part.indices, part.data, reach)
+    reach[-1] = np.inf if intercept_scaling else 0
+    used, places = np.flatnonzero(reach), np.zeros(len(reach), np.int32)
+    places[used] = np.arange(len(used))
+
+    copies, n_rows = np.count_nonzero(mixing, axis=1), sum(part.shape[0] for part in parts)
+    n_entries = int(copies @ [part.nnz + part.shape[0] for part in parts])
+    out, first = _empty_rows(n_rows, n_entries, len(mixing) * len(used)), 0
+    for mix in mixing.astype(np.float32):
+        part = parts.pop(0)
+        source = part.indptr, part.indices, part.data
+        append_mixed(source, np.float32(intercept_scaling), mix, places, len(used), first, out)
+        first += part.shape[0]
+    rows = sp.csr_array((out[2], out[1], out[0].copy()), (n_rows, len(mixing) * len(used)))
+    mixed = _renumber(_for_kernels(rows), 0.0, np.arange(n_rows), np.array([0, n_rows]), out)
+
     identity = sp.eye_array(len(used), format="csr")
     readout, readin = (
         sp.vstack([_mix(identity, mix) for mix in matrix[:n_reported]], "csr")[:, mixed.used]
@@ -112,9 +127,9 @@ def make_design(
     )
     return replace(
         mixed,
-        n_weights=n_reported * plain.n_weights,
-        used=(used + plain.n_weights * np.arange(n_reported)[:, None]).ravel(),
-        reach=np.tile(reach, n_reported),
+        n_weights=n_reported * len(reach),
+        used=(used + len(reach) * np.arange(n_reported)[:, None]).ravel(),
+        reach=np.tile(reach[used], n_reported),
         readout=_for_kernels(readout),
         readin=readin,
     )
@@ -146,10 +161,21 @@ def make_local_design(
     chosen = np.arange(X.shape[0]) if chosen is None else chosen.astype(np.int64)
     bounds = np.array([0, len(chosen)] if bounds is None else bounds, np.int64)
     n_entries = len(chosen) + int((X.indptr[chosen + 1] - X.indptr[chosen]).sum())
-    n_weights, index = (len(bounds) - 1) * (X.shape[1] + 1), index_dtype(n_entries)
-    indptr: Array = np.zeros(len(chosen) + 1, index)
-    indices: Array = np.empty(n_entries, index)
-    data, most = np.empty(n_entries, np.float32), min(n_entries, n_weights)
+    return _renumber(X, intercept_scaling, chosen, bounds, _empty_rows(len(chosen), n_entries))
+
+
+def _empty_rows(n_rows: int, n_entries: int, n_columns: int = 0) -> Rows:
+    index = index_dtype(n_entries, n_columns)
+    return np.zeros(n_rows + 1, index), np.empty(n_entries, index), np.empty(n_entries, np.float32)
+
+
+def _renumber(
+    X: Sparse, intercept_scaling: float, chosen: Array, bounds: Array, out: Rows
+) -> Design:
+    """Build `make_local_design`'s result in ``out``. With no intercept, that may be X's own."""
+    (indptr, indices, data), index = out, out[1].dtype
+    n_weights = (len(bounds) - 1) * (X.shape[1] + 1)
+    most = min(len(data), n_weights)
     used, counts, reach = np.empty(most, np.int64), np.empty(most, index), np.empty(most, "f")
     n_used = gather(
         (X.indptr, X.indices, X.data),
@@ -157,7 +183,7 @@ def make_local_design(
         chosen,
         bounds,
         np.zeros(X.shape[1] + 1, index),
-        (indptr, indices, data),
+        out,
         used,
         counts,
         reach,
@@ -169,7 +195,7 @@ def make_local_design(
     coordinates, shares = np.full(n_used, -1, index), np.ones(n_used, np.float32)
     coordinates[shared] = np.arange(len(shared))
     squared_norms = np.empty(len(chosen), np.float32)
-    width = collapse((indptr, indices, data), len(shared), coordinates, shares, squared_norms)
+    width = collapse(out, len(shared), coordinates, shares, squared_norms)
     rows = sp.csr_array((data[: indptr[-1]], indices[: indptr[-1]], indptr), (len(chosen), width))
     readout = sp.csr_array(
         (shares, coordinates, np.arange(n_used + 1, dtype=index)), (n_used, width)

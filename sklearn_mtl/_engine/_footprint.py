@@ -31,17 +31,14 @@ def note(part: str, amount: float) -> float:
     return amount
 
 
-def require_design(corpora: Sequence[Matrix], is_mixed: bool) -> None:
+def require_design(corpora: Sequence[Matrix], mixing: Array | None) -> None:
     """Check the peak of `make_design`."""
-    needed = 0
-    for X in corpora:
+    needed, copies = 0, [1] * len(corpora) if mixing is None else np.count_nonzero(mixing, axis=1)
+    for X, n_copies in zip(corpora, copies, strict=True):
         is_sparse = sp.issparse(X)
-        if is_mixed:
-            each = 44
-        elif is_sparse:
-            each = ENTRY_BYTES + (ENTRY_BYTES if len(corpora) > 1 else 4 * (X.dtype != np.float32))
-        else:
-            each = 28
+        is_stacked = mixing is None and len(corpora) > 1
+        converted = ENTRY_BYTES if is_stacked else 4 * (X.dtype != np.float32)
+        each = n_copies * ENTRY_BYTES + (converted if is_sparse else 20)
         needed += each * (X.shape[0] + (X.nnz if is_sparse else np.count_nonzero(X)))
     require(note("building", needed), "the solver's copy of X", LESS_DATA)
 

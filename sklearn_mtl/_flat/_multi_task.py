@@ -96,17 +96,17 @@ class MTLNeighborhoodClassifier(CoupledClassifier):
             penalty=np.full(len(classes), self.alpha),
         )
         corpora = [training.X] + m * [matches.X]
-        design = make_design(corpora, training.constant, self._mixing(m), self.warm_start)
+        mixing = self._mixing(m, external_is_larger=matches.X.size > training.X.size)
+        design = make_design(corpora, training.constant, mixing, self.warm_start)
         names = training.labels.classes[classes].tolist()
         weights = training.solve(f"classes with {m} neighbour tasks", design, tasks, names)
-        return weights[:, : training.X.shape[1] + 1]
+        return weights[:, : training.X.shape[1] + 1] if self.warm_start else weights
 
-    def _mixing(self, m: int) -> Array:
+    def _mixing(self, m: int, external_is_larger: bool) -> Array:
         """Return the matrix that turns the penalties on w and m tasks into ``alpha / 2 |u|^2``."""
         external, pull = self._alpha_external / self.alpha, self.alpha_star / self.alpha
-        if m == 1:
-            # Either of two tasks can be the hub. The hub's rows are not repeated, so it should be
-            # the external corpus, which is the larger.
+        if m == 1 and external_is_larger:
+            # Either of two tasks can be the hub, whose rows alone are not repeated.
             return _star(external, 1.0, pull, 1)[::-1]
         return _star(1.0, external, pull, m)
 
