@@ -7,11 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._engine._design import Design
-from .._engine._dual import CATCH_UP, DAMPING, measured_gaps, relevance
+from .._engine._dual import CATCH_UP, measured_gaps, relevance
 from .._engine._schedule import FOCUS_SHARE, OPENING_SHARE, Schedule, Step, opening_visits
 from .._engine._sweeps import MAX_VISITS
 from .._engine._tasks import Tasks
-from .._sparse import offsets
+from .._sparse import offsets, squared
 from .._typing import Array, Sparse
 from ._runtime import (
     LANES,
@@ -40,7 +40,7 @@ def sharers(n_rows: int) -> int:
 def block_bytes(design: Design, has_prior: bool) -> int:
     """Return the memory that each block adds to a `Wave`."""
     n_rows, n_coordinates = design.rows.shape
-    by_lane = (2 + has_prior) * n_rows + n_coordinates + 4 * sharers(n_rows) + 4 + len(design.heavy)
+    by_lane = (2 + has_prior) * n_rows + n_coordinates + 4 * sharers(n_rows) + 8 + len(design.heavy)
     return 4 * (LANES * by_lane + 3 * n_rows + _capacity(n_rows))
 
 
@@ -80,7 +80,7 @@ class Wave:
         self._row_warps = warps_for(design.rows.nnz, _DEPTH * n_rows)
         self._plan_warps = warps_for(n_rows, 8 * LANES)
         self.gaps, self.passes = np.full((n_blocks, LANES), np.inf), np.zeros(n_blocks)
-        self._relevance = np.zeros((n_blocks, LANES))
+        self._relevance, self._n_responsive = np.zeros((2, n_blocks, LANES))
 
         costs = _signed_costs(blocks)
         self.coordinates, duals = zeros((n_blocks, n_coordinates, LANES)), zeros(costs.shape)
@@ -111,7 +111,7 @@ class Wave:
                 self._plan(busy[~is_full])
             for block in busy[is_full]:
                 self._visits[block].fill(1)
-            gaps, primals = self._sweep(busy, DAMPING)
+            gaps, primals, self._n_responsive[busy] = self._sweep(busy)
             self._relevance[busy[is_full]] = relevance(primals[is_full])
             self._advance(busy, gaps)
         self._advance(active, self._measure(active))
@@ -125,8 +125,8 @@ class Wave:
         return np.array([self._schedules[block].step for block in active])
 
     def _advance(self, active: Array, gaps: Array) -> None:
-        for block, gap in zip(active, (gaps * self._relevance[active]).max(axis=1), strict=True):
-            self._schedules[block].advance(gap, self.passes[block])
+        for block, gap in zip(active, gaps * self._relevance[active], strict=True):
+            self._schedules[block].advance(gap, self._n_responsive[block], self.passes[block])
 
     def _open(self, everyone: Array, blocks: Sequence[Tasks]) -> None:
         """Fit the positive rows against a sample of the others."""
@@ -136,15 +136,20 @@ class Wave:
         entries = visits.repeat(sizes), np.concatenate(positives), offsets(sizes)
         self._visits.fill(OPENING_SHARE)
         _scatter(sp.csr_array(entries, self._visits.shape), self._visits, width=1)
-        self._relevance[:] = relevance(self._sweep(everyone, damping=0.0)[1])
+        _, primals, n_responsive = self._sweep(everyone)
+        self._relevance[:] = relevance(primals)
+        for schedule, own in zip(self._schedules, n_responsive, strict=True):
+            schedule.adapt(own)
 
     def _resume(
         self, everyone: Array, start: Sparse, prior: Sparse | None, duals: DeviceArray
     ) -> None:
-        """Take the duals that suit the margins of ``start``, in the lanes that have one."""
-        has_start = upload(_in_lanes(start.count_nonzero(axis=1) > 0), bool)
-        self._score(everyone, start if prior is None else start - prior, duals)
-        self._launch("resume", everyone, 1, self._row_warps, has_start)
+        """Start from these coordinates, as `DualAscent` does."""
+        has_start = start.count_nonzero(axis=1) > 0
+        start = start if prior is None else start - prior
+        lengths = upload(_in_lanes(has_start * squared(start).sum(axis=1)), np.float64)
+        self._score(everyone, start, duals)
+        self._launch("resume", everyone, 1, self._row_warps, lengths)
         self._measure(everyone)
 
     def _project(self, weights: Sequence[Sparse]) -> Sparse:
@@ -161,13 +166,13 @@ class Wave:
         limits = FOCUS_SHARE * self._n_rows, MAX_VISITS
         self._launch_planner("plan_visits", active, *self._shares, *limits, self._visits)
 
-    def _sweep(self, active: Array, damping: float) -> Array:
-        """Make the planned visits; return the gaps and primal objectives that they saw."""
+    def _sweep(self, active: Array) -> Array:
+        """Make the planned visits; return the three totals that they saw, as blocks x lanes."""
         keys = upload([self._randoms[block].integers(2**32) for block in active], np.uint32)
         order = self._order, _capacity(self._n_rows), self._counts
         self._launch_planner("draw_order", active, self._visits, keys, *order)
-        totals = empty((len(active), 2, LANES), np.float64)
-        arguments = upload(self._relevance, np.float32), *order, damping, CATCH_UP, totals
+        totals = empty((len(active), 3, LANES), np.float64)
+        arguments = *self._steering(), *order, CATCH_UP, totals
         self._launch("sweep", active, 1, self._row_warps, *arguments)
         self.passes[active] += self._counts.get()[active] / self._n_rows
         return totals.get().swapaxes(0, 1)
@@ -176,13 +181,16 @@ class Wave:
         """Refresh `gaps`; return the absolute gaps."""
         n_sharers = sharers(self._n_rows)
         totals = empty((len(active), n_sharers, 2, LANES), np.float64)
-        arguments = upload(self._relevance, np.float32), DAMPING, totals
-        self._launch("measure", active, n_sharers, MAX_WARPS, *arguments)
+        self._launch("measure", active, n_sharers, MAX_WARPS, *self._steering(), totals)
         gaps, primals = totals.get().sum(axis=1).swapaxes(0, 1)
         self.gaps[active] = measured_gaps(gaps, primals, self._lags.get()[active])
         self.passes[active] += 1
         self._relevance[active] = relevance(primals)
         return gaps
+
+    def _steering(self) -> tuple[DeviceArray, DeviceArray]:
+        damping = [schedule.damping for schedule in self._schedules]
+        return upload(self._relevance, np.float32), upload(damping, np.float32)
 
     def _launch(self, kernel: str, active: Array, n_sharers: int, n_warps: int, *more: Any) -> None:
         grid = n_sharers, len(active)

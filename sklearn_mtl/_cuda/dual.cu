@@ -115,14 +115,20 @@ KERNEL multiply(WAVE, float* out) {
         out[block.cell(i)] = block.rows.dot(i, block.weights);
 }
 
-// Turns the scores in `duals` into the duals that suit them, in the lanes that have a start, and
-// adds the rows to the coordinates, which must be zero.
-KERNEL resume(WAVE, const bool* has_start) {
+// Turns a start's scores in `duals` into the duals that suit them, and adds the rows to the
+// coordinates, which must be zero. `lengths` has each start's squared length, or 0 if there is none.
+KERNEL resume(WAVE, const double* lengths) {
     const Block block = THIS_BLOCK;
-    const bool started = has_start[block.number * LANES + lane()];
+    const double length = lengths[block.number * LANES + lane()];
+    double pull = 0.0;
     for (Long i = 0; i < n_rows; i++) {
         const Row row = block.row(i);
-        const float dual = started ? block.loss.best_dual(row.margin(row.dual)) : 0.0f;
+        pull += double(row.signed_cost) * block.loss.best_dual(row.margin(row.dual)) * row.dual;
+    }
+    const float scale = length > 0.0 ? length / (pull > length ? pull : length) : 0.0;
+    for (Long i = 0; i < n_rows; i++) {
+        const Row row = block.row(i);
+        const float dual = scale * block.loss.best_dual(row.margin(row.dual));
         const float step = row.signed_cost * dual;
         if (step != 0.0f)
             block.rows.add(indptr[i] + warp(), indptr[i + 1], n_warps(), step, block.weights);
@@ -132,10 +138,10 @@ KERNEL resume(WAVE, const bool* has_start) {
 }
 
 // Takes a dual step at each row of the block's order. The warps split a row's entries, and each
-// then works out the same step, which saves a barrier. `totals` is active x 2 x lanes: rough sums of
-// the duality gap and of the primal objective.
-KERNEL sweep(WAVE, const float* relevance, const int* order, Long capacity, const Long* counts,
-             double damping, double catch_up, double* totals) {
+// then works out the same step, which saves a barrier. `totals` is active x 3 x lanes: rough sums of
+// the duality gap, of the primal objective, and of the stiffness capped at 1.
+KERNEL sweep(WAVE, const float* relevance, const float* damping, const int* order, Long capacity,
+             const Long* counts, double catch_up, double* totals) {
     __shared__ float parts[MAX_WARPS][LANES];
     const Block block = THIS_BLOCK;
     const Long count = counts[block.number], task = block.number * LANES + lane();
@@ -149,8 +155,8 @@ KERNEL sweep(WAVE, const float* relevance, const int* order, Long capacity, cons
     Long start = indptr[i], stop = indptr[i + 1];
     Long next_start = indptr[next], next_stop = indptr[next + 1];
     Heavy lag = block.read_lags();
-    const float decay = count ? catch_up / count : 0.0f, share = damping;
-    float gap = 0.0f, primal = 0.0f;
+    const float decay = count ? catch_up / count : 0.0f, share = damping[block.number];
+    float gap = 0.0f, primal = 0.0f, n_responsive = 0.0f;
     for (Long k = 0; k < count; k++) {
         const int fourth = row_at(k + 3);
         const Long third_start = indptr[third], third_stop = indptr[third + 1];
@@ -174,7 +180,7 @@ KERNEL sweep(WAVE, const float* relevance, const int* order, Long capacity, cons
         if (step != 0.0f) block.rows.add(start + warp(), stop, n_warps(), step, block.weights);
         if (warp() == 0) {
             duals[block.cell(i)] = visit.new_dual;
-            gap += visit.gap, primal += visit.primal;
+            gap += visit.gap, primal += visit.primal, n_responsive += fminf(visit.stiffness, 1.0f);
             block.record(i, visit, lane_relevance);
         }
         __syncthreads();
@@ -184,8 +190,8 @@ KERNEL sweep(WAVE, const float* relevance, const int* order, Long capacity, cons
         third = fourth;
     }
     if (warp() != 0) return;
-    totals[2 * blockIdx.y * LANES + lane()] = gap;
-    totals[(2 * blockIdx.y + 1) * LANES + lane()] = primal;
+    totals += 3 * blockIdx.y * LANES + lane();
+    totals[0] = gap, totals[LANES] = primal, totals[2 * LANES] = n_responsive;
     for (int h = 0; h < MAX_HEAVY; h++)
         if (count && h < n_heavy) block.lags[h * LANES] = lag.at[h];
 }
@@ -198,7 +204,7 @@ KERNEL subtract_lags(WAVE, const int* heavy) {
 
 // The read-only pass. A warp takes a row, and `totals` is active x gridDim.x x 2 x lanes: partial
 // sums of the duality gap and of the primal objective.
-KERNEL measure(WAVE, const float* relevance, double damping, double* totals) {
+KERNEL measure(WAVE, const float* relevance, const float* damping, double* totals) {
     __shared__ double parts[2][MAX_WARPS][LANES];
     const Block block = THIS_BLOCK;
     const float lane_relevance = relevance[block.number * LANES + lane()];
@@ -207,7 +213,7 @@ KERNEL measure(WAVE, const float* relevance, double damping, double* totals) {
     for (Long i = grid_warp(); i < n_rows; i += n_grid_warps()) {
         const Row row = block.row(i);
         const float dot = row.signed_cost ? block.rows.dot(i, block.weights) : 0.0f;
-        const Visit visit = block.visit(row, dot, lag, damping);
+        const Visit visit = block.visit(row, dot, lag, damping[block.number]);
         gap += visit.gap, primal += visit.primal;
         block.record(i, visit, lane_relevance);
     }

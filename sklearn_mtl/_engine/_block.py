@@ -125,16 +125,10 @@ def finish_block(
 def lay_out(design: Design, tasks: Tasks, settings: Settings) -> Block:
     """Expand the tasks into lanes."""
     width = WIDE if len(tasks) > NARROW else NARROW
-
-    def in_lanes(weights: Sparse) -> Array:
-        coordinates = _lanes.zeros(design.rows.shape[1], width)
-        coordinates[:, : len(tasks)] = design.coordinates(weights)
-        return coordinates
-
     offsets = _lanes.zeros(0, width)
-    start = None if tasks.start is None else in_lanes(tasks.start)
+    start = None if tasks.start is None else design.coordinates(tasks.start, width)
     if tasks.prior is not None:
-        prior = in_lanes(tasks.prior)
+        prior = design.coordinates(tasks.prior, width)
         offsets = design.scores(prior)
         if start is not None:
             start -= prior * start.any(axis=0)

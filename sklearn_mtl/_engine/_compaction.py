@@ -111,3 +111,16 @@ def append_mixed(
                     new_data[end] = share * value
                     end += 1
         new_indptr[first + i + 1] = end
+
+
+@kernel
+def project(weights: Rows, places: Array, readin: Rows, out: Array) -> None:
+    """Add ``weights @ readin`` to ``out.T``. Weight j has row ``places[j] - 1``, if any."""
+    indptr, indices, data = weights
+    starts, coordinates, shares = readin
+    for task in range(len(indptr) - 1):
+        for p in range(indptr[task], indptr[task + 1]):
+            place = places[indices[p]]
+            if place:
+                for q in range(starts[place - 1], starts[place]):
+                    out[coordinates[q], task] += data[p] * shares[q]

@@ -20,9 +20,9 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from .._sparse import index_dtype
+from .._sparse import index_dtype, kernel_arrays
 from .._typing import Array, Matrix, Rows, Sparse
-from ._compaction import append_mixed, collapse, gather, raise_to_largest
+from ._compaction import append_mixed, collapse, gather, project, raise_to_largest
 from ._footprint import require_design
 from ._lanes import as_lanes, zeros
 from ._sweeps import multiply
@@ -64,9 +64,24 @@ class Design:
         rows = _with_data(self.rows, self.rows.data.astype(np.float64))
         return rows.toarray() if 5 * rows.nnz > rows.shape[0] * rows.shape[1] else rows
 
-    def coordinates(self, weights: Sparse) -> Array:
-        """Project CSR tasks x weights onto the rows' span; return coordinates x tasks."""
-        return (weights[:, self.used] @ self.readin).toarray().T
+    @cached_property
+    def _places(self) -> Array:
+        """One more than each weight's position in `used`, or 0."""
+        places = np.zeros(self.n_weights, index_dtype(len(self.used) + 1))
+        places[self.used] = np.arange(1, len(self.used) + 1)
+        return places
+
+    def coordinates(self, weights: Sparse, width: int = 0) -> Array:
+        """Project CSR tasks x weights onto the rows' span; return coordinates x tasks.
+
+        Zeros pad the tasks to ``width`` lanes.
+        """
+        if weights.shape[1] != self.n_weights:
+            raise ValueError(f"Weights of shape {weights.shape} do not fit this design.")
+        readin, out = self.readin, zeros(self.rows.shape[1], max(width, weights.shape[0]))
+        entries = kernel_arrays(weights, np.float32)
+        project(entries, self._places, (readin.indptr, readin.indices, readin.data), out)
+        return out
 
     def scores(self, coordinates: Array) -> Array:
         """Return ``rows @ coordinates``, for float32 coordinates x lanes."""
@@ -92,8 +107,8 @@ def make_design(
         return _mixed_design(corpora, intercept_scaling, mixing, len(mixing) if report_all else 1)
     design = make_local_design(single_precision(corpora, intercept_scaling), intercept_scaling)
     order = np.argsort(design.used)
-    used, reach, readout = design.used[order], design.reach[order], design.readout[order]
-    return replace(design, used=used, reach=reach, readout=_for_kernels(readout), readin=readout)
+    used, readout = design.used[order], _for_kernels(design.readout[order])
+    return replace(design, used=used, reach=design.reach[order], readout=readout, readin=readout)
 
 
 def _mixed_design(
@@ -131,7 +146,7 @@ def _mixed_design(
         used=(used + len(reach) * np.arange(n_reported)[:, None]).ravel(),
         reach=np.tile(reach[used], n_reported),
         readout=_for_kernels(readout),
-        readin=readin,
+        readin=_for_kernels(readin),
     )
 
 

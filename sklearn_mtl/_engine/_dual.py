@@ -24,10 +24,8 @@ from ._tasks import Block, relative_gaps
 #: float32 cannot certify a much smaller relative gap.
 FINEST_TOL = 1e-5
 
-#: The part of a step that goes to the lag.
-DAMPING = 0.9
 #: The part of the lag that one sweep makes up.
-CATCH_UP = 0.3
+CATCH_UP = 0.5
 
 #: A full sweep shuffles runs of up to this many rows, which memory delivers faster.
 _RUN = 32
@@ -53,7 +51,7 @@ class DualAscent:
         self._sums = _lanes.zeros(design.rows.shape[1], width)
         self._duals = _lanes.zeros(n_rows, width)
         self._lags = _lanes.zeros(len(design.heavy), width)
-        self._relevance, self._totals = _lanes.zeros(1, width), _lanes.zeros(2, width)
+        self._relevance, self._totals = _lanes.zeros(1, width), _lanes.zeros(3, width)
         self._row_gaps, self._row_stiffness, self._visits = np.zeros((3, n_rows), np.float32)
         self._order = np.empty(2 * n_rows, np.int64)
         arrays = block.costs, block.offsets, self._duals, self._sums, self._lags, self._relevance
@@ -69,13 +67,13 @@ class DualAscent:
         step = None
         while step is not Step.MEASURE:
             step = self._schedule.step
-            self._sweep(self._rows_for(step), step, DAMPING)
-            gap, primal = self._totals
+            self._sweep(self._rows_for(step), step)
+            gap, primal, n_responsive = self._totals
             if step is Step.MEASURE:
                 self.gaps = measured_gaps(gap, primal, self._lags)
             if step is not Step.FOCUSED:
                 self._relevance[0] = relevance(primal)
-            self._schedule.advance(float((gap * self._relevance).max()), self.passes)
+            self._schedule.advance(gap * self._relevance[0], n_responsive, self.passes)
 
     def finish(self) -> Array:
         """Return the coordinates, as coordinates x lanes. The solver cannot go on after this."""
@@ -87,16 +85,23 @@ class DualAscent:
         positives = self._block.positive_rows
         self._visits[:] = OPENING_SHARE
         self._visits[positives] = opening_visits(len(self._visits), len(positives))
-        self._sweep(self._draw(), Step.FOCUSED, damping=0.0)
+        self._sweep(self._draw(), Step.FOCUSED)
+        self._schedule.adapt(self._totals[2])
 
     def _resume(self, start: Array) -> None:
-        """Take the duals that suit the margins of ``start``, in the lanes that have one."""
-        rows, block = self._design.rows, self._block
-        scores = self._design.scores(start) + (block.offsets if len(block.offsets) else 0)
-        duals = _losses.best_dual(block.loss, np.sign(block.costs) * scores)
-        self._duals[:] = duals * start.any(axis=0)
-        self._sums[:] = rows.T @ (block.costs * self._duals)
-        self._sweep(self._rows_for(Step.MEASURE), Step.MEASURE, DAMPING)
+        """Take the duals that suit the margins of ``start``, in the lanes that have one.
+
+        Under a weaker penalty than its own they would overshoot it, so they shrink until
+        ``u(a).start`` is at most ``|start|^2``.
+        """
+        block, scores = self._block, self._design.scores(start)
+        margins = np.sign(block.costs) * (scores + block.offsets if len(block.offsets) else scores)
+        duals = _losses.best_dual(block.loss, margins)
+        pull = np.einsum("it,it,it->t", block.costs, duals, scores, dtype=np.float64)
+        length = np.square(start, dtype=np.float64).sum(axis=0)
+        self._duals[:] = duals * (length / np.maximum(np.maximum(pull, length), 1e-300))
+        self._sums[:] = self._design.rows.T @ (block.costs * self._duals)
+        self._sweep(self._rows_for(Step.MEASURE), Step.MEASURE)
 
     def _rows_for(self, step: Step) -> Array:
         n_rows = len(self._visits)
@@ -114,7 +119,7 @@ class DualAscent:
         count = draw_order(self._visits, int(self._random.integers(2**63)), self._order)
         return self._order[:count]
 
-    def _sweep(self, order: Array, step: Step, damping: float) -> None:
+    def _sweep(self, order: Array, step: Step) -> None:
         design, rows = self._design, self._design.rows
         sweep(
             (rows.indptr, rows.indices, rows.data),
@@ -124,7 +129,7 @@ class DualAscent:
             *self._lanes,
             order,
             step is not Step.MEASURE,
-            np.float32(damping),
+            np.float32(self._schedule.damping),
             np.float32(CATCH_UP / max(len(order), 1)),
             self._row_gaps,
             self._row_stiffness,

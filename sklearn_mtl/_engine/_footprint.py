@@ -111,7 +111,8 @@ class WeightsWatch:
             self._report(f"the weights will take at least {readable(total)}")
             self._report = None
         # Memory may have been freed since the start, and running blocks will free theirs.
-        _require_weights(total, max(self._room, available_memory() + self._held))
+        if 2 * total > self._room:
+            _require_weights(total, available_memory() + self._held)
 
     def _still_to_come(self) -> float:
         each = (self._bytes / self._n_tasks)[self._by_size]

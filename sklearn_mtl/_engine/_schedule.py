@@ -21,6 +21,8 @@ _MAX_FOCUSED_SWEEPS = 20  # In one round.
 _MAX_FOCUSED_PASSES = 2.0  # The same limit, in visits for each row.
 _MAX_ROUNDS = 3  # Between measurements.
 _SLACK = 2.5  # A gap that sweeps see, or promise, may be this many times tol and still do.
+_MAX_DAMPING = 0.9
+_UNDAMPED_ROWS = 12.0  # With no more responsive rows than this, a lag only makes scores oscillate.
 
 
 class Step(Enum):
@@ -35,14 +37,20 @@ def opening_visits(n_rows: int, n_positives: int | Array) -> Array:
 
 
 class Schedule:
-    """Proposes a `step`, and is told in `advance` what came of it."""
+    """Proposes a `step`, and the part of it that lags, and is told what came of them."""
 
     def __init__(self, tol: float) -> None:
-        self.step, self._tol = Step.FULL, tol
+        self.step, self.damping, self._tol = Step.FULL, 0.0, tol
         self._full_gap, self._n_rounds = np.inf, 0
 
-    def advance(self, gap: float, passes: float) -> None:
-        """Take the largest relative gap that the step saw, and the work so far."""
+    def adapt(self, n_responsive: Array) -> None:
+        """Set the damping by the number of rows in each lane that react to a change of scores."""
+        typical = n_responsive.sum() / max(np.count_nonzero(n_responsive), 1)
+        self.damping = min(1 - _UNDAMPED_ROWS / max(typical, _UNDAMPED_ROWS), _MAX_DAMPING)
+
+    def advance(self, gaps: Array, n_responsive: Array, passes: float) -> None:
+        """Take each lane's relative gap and responsive rows, and the work so far."""
+        gap = float(gaps.max())
         if self.step is Step.MEASURE:
             self.step, self._n_rounds = Step.FULL, 0
         elif self.step is Step.FULL:
@@ -51,6 +59,7 @@ class Schedule:
             self._is_promising = gap * shrinkage < _SLACK * self._tol
             self._full_gap, self._deadline = gap, passes + _MAX_FOCUSED_PASSES
             self._n_rounds, self._n_focused = self._n_rounds + 1, 0
+            self.adapt(n_responsive)
             self.step = Step.FOCUSED
         else:
             self._n_focused += 1

@@ -77,13 +77,13 @@ def sweep(
 
     A row's share of the duality gap is ``|c| (loss(m) - gain(a) + a m)``. Its largest share in any
     lane, times the lane's ``relevance``, goes to ``row_gaps``. ``totals`` gets the sums of the
-    shares and of the primal objective. After one pass over all rows with no update, both are exact
-    but for ``|lag|^2 / 2``.
+    shares, of the primal objective, and of the stiffness capped at 1. After one pass over all rows
+    with no update, the first two are exact but for ``|lag|^2 / 2``.
 
     ``lags`` gain ``damping`` times each step, and lose the fraction ``catch_up`` at each visit.
     """
     indptr, indices, data = rows
-    gap = primal = zero_like(weights)
+    gap = primal = n_responsive = zero_like(weights)
     last = len(order) - 1
     for k in range(len(order)):
         # A row's place is fetched first, then its entries, then (in row_dot) their weights.
@@ -119,7 +119,8 @@ def sweep(
 
         stiffness = cost * squared_norm
         new_dual = _losses.ascend(loss, dual, margin, stiffness)
-        row_stiffness[i] = np.max(stiffness * _losses.curvature(loss, new_dual))
+        response = stiffness * _losses.curvature(loss, new_dual)
+        row_stiffness[i], n_responsive = np.max(response), n_responsive + np.minimum(response, 1.0)
         step = signed_cost * (new_dual - dual)
         if not update:
             continue
@@ -131,6 +132,7 @@ def sweep(
             _row_add(rows, i, step, weights)
     store(totals, 0, gap)
     store(totals, 1, primal)
+    store(totals, 2, n_responsive)
 
 
 @kernel

@@ -70,8 +70,9 @@ class Tasks:
         shares[: len(self)] = weakest / self.penalty
         costs = _lanes.zeros(len(self.negative_costs), width)
         np.outer((self.negative_costs / -weakest).astype(np.float32), shares, out=costs)
-        positives = self.positives.tocoo()
-        costs[positives.col, positives.row] = positives.data / self.penalty[positives.row]
+        positives = self.positives
+        lanes = np.arange(len(self)).repeat(np.diff(positives.indptr))
+        costs[positives.indices, lanes] = positives.data / self.penalty[lanes]
         if self.factors is not None:
             costs[:, : len(self)] *= self.factors.table().astype(np.float32)[
                 self.factors.row_groups

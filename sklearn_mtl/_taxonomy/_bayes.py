@@ -212,9 +212,7 @@ def _variances(
 ) -> Array:
     """Return the mean inverse diagonal of each class's Hessian. ``log_sums`` are the softmax's."""
     squares = squared(design.rows, np.float32).T
-    coordinates = np.zeros((squares.shape[0], _BATCH), np.float32)
-    coordinates[:, : W.shape[0]] = design.coordinates(W)
-    scores = design.scores(coordinates)[:, : W.shape[0]]
+    scores = design.scores(design.coordinates(W, _BATCH))[:, : W.shape[0]]
     p = expit(scores) if log_sums is None else np.exp(np.minimum(scores - log_sums, 0))
     return (1 / (squares @ (row_weights * p * (1 - p)) + precisions)).mean(axis=0)
 
