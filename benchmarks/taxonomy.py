@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 from asv_runner.benchmarks.mark import SkipNotImplemented
 from sklearn.metrics import f1_score
 from sklearn.model_selection import GridSearchCV, ShuffleSplit
@@ -129,21 +130,35 @@ class MultiLabel:
         return scores["macro"]
 
 
-def track_macro_f1_gain_over_libmultilabel():
-    """On a sample of tib_bk's labels, since its search of each label's cost takes hours for all."""
-    try:
-        from libmultilabel.linear import train_cost_sensitive
-    except ImportError as error:
-        raise SkipNotImplemented("libmultilabel is not installed") from error
-    X, y, X_test, y_test, classes = multi_label("tib_bk")
-    model = make("taxonomy", "tib_bk", classes=classes).fit(X, y)
-    predicted = model.predict(X_test)
-    print("all labels:", f1_scores(y_test, predicted))
+class _Columns(sp.csc_matrix):
+    """LibMultiLabel asks for column sums as axis 2, which only old versions of SciPy took."""
 
-    sample = np.argsort(np.ravel(y.sum(axis=0)), kind="stable")[15::30]
-    peer = train_cost_sensitive(y[:, sample], X, options="-s 1 -B 1", verbose=False)
-    truth = y_test[:, sample]
-    ours = f1_scores(truth, predicted[:, sample])["macro"]
-    theirs = f1_scores(truth, np.asarray(peer.predict_values(X_test)) > 0)["macro"]
-    print(f"{len(sample)} labels: {ours:.1f} against {theirs:.1f}")
-    return ours - theirs
+    def sum(self, axis=None, **options):
+        return super().sum(0 if axis == 2 else axis, **options)
+
+
+class AgainstLibMultiLabel:
+    """On a sample of tib_bk's labels, spread by size, since the peer takes hours for all."""
+
+    params = (["thresholding", "cost_sensitive"],)
+    param_names = ("method",)
+
+    def track_macro_f1_gain(self, method):
+        try:
+            from libmultilabel import linear
+        except ImportError as error:
+            raise SkipNotImplemented("libmultilabel is not installed") from error
+        X, y, X_test, y_test, classes = multi_label("tib_bk")
+        predicted = make("taxonomy", "tib_bk", classes=classes).fit(X, y).predict(X_test)
+        print("all labels:", f1_scores(y_test, predicted))
+
+        step = 15 if method == "thresholding" else 30
+        sample = np.argsort(np.ravel(y.sum(axis=0)), kind="stable")[step // 2 :: step]
+        np.random.seed(0)  # noqa: NPY002  The peer draws its folds from this.
+        train = getattr(linear, f"train_{method}")
+        peer = train(_Columns(y[:, sample]), X, options="-s 1 -B 1", verbose=False)
+        truth = y_test[:, sample]
+        ours = f1_scores(truth, predicted[:, sample])["macro"]
+        theirs = f1_scores(truth, np.asarray(peer.predict_values(X_test)) > 0)["macro"]
+        print(f"{len(sample)} labels: {ours:.1f} against {theirs:.1f}")
+        return ours - theirs

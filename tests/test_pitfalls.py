@@ -178,6 +178,7 @@ def test_thirty_classes_in_a_thousand_rows_raise_no_warning():
 
 def test_the_adaptive_classifier_borrows_nothing_across_disjoint_vocabularies():
     external = Corpus(np.eye(2, 4, k=2), ["first", "second"])
-    model = AdaptiveTransferClassifier().fit(np.eye(2, 4), [0, 1], external=external)
+    with pytest.warns(UserWarning, match="borrows nothing"):
+        model = AdaptiveTransferClassifier().fit(np.eye(2, 4), [0, 1], external=external)
     assert [len(own) for own in model.neighbors_] == [0, 0]
     assert model.predict(np.eye(2, 4)).tolist() == [0, 1]

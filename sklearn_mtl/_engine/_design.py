@@ -67,7 +67,7 @@ class Design:
     @cached_property
     def _places(self) -> Array:
         """One more than each weight's position in `used`, or 0."""
-        places = np.zeros(self.n_weights, index_dtype(len(self.used) + 1))
+        places: Array = np.zeros(self.n_weights, index_dtype(len(self.used) + 1))
         places[self.used] = np.arange(1, len(self.used) + 1)
         return places
 

@@ -115,6 +115,7 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
                 estimator=self,
                 X=X,
                 labels=labels,
+                sample_weight=sample_weight,
                 row_weights=row_weights(labels, sample_weight, self.class_weight),
                 constant=constant,
                 random_state=check_random_state(repeatable(self.random_state)),

@@ -49,6 +49,14 @@ class BorrowingClassifier(ExternalCorpusMixin, FlatClassifier):
         corpus = {"external": external, "X_external": X_external, "y_external": y_external}
         return self._fit(X, y, sample_weight, **corpus)
 
+    def _warn_of_nothing_to_borrow(self, corpus: Corpus | None) -> None:
+        if corpus is None:
+            cause = "was given no external corpus (pass external=Corpus(X, y) to fit)"
+        else:
+            cause = "found no external class with any similarity to a target class"
+        name = type(self).__name__
+        warnings.warn(f"{name} {cause}, so it borrows nothing and fits as STL.", stacklevel=6)
+
 
 class NeighborhoodClassifier(BorrowingClassifier, ABC):
     """Base class. Subclasses say in `_borrow` how a class uses its neighbours."""
@@ -114,13 +122,7 @@ class NeighborhoodClassifier(BorrowingClassifier, ABC):
         self.neighbor_similarities_ = matches.similarities
         if any(map(len, matches.neighbors)):
             return self._borrow(training, matches)
-
-        if corpus is None:
-            cause = "was given no external corpus (pass external=Corpus(X, y) to fit)"
-        else:
-            cause = "found no external class with any similarity to a target class"
-        name = type(self).__name__
-        warnings.warn(f"{name} {cause}, so it borrows nothing and fits as STL.", stacklevel=5)
+        self._warn_of_nothing_to_borrow(corpus)
         return super()._train(training)
 
 

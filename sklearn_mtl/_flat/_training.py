@@ -11,7 +11,7 @@ import scipy.sparse as sp
 
 from .._engine import Design, Settings, Solution, Tasks, make_design, solve
 from .._labels import Labels
-from .._typing import Array, Matrix, Sparse
+from .._typing import Array, Matrix, MatrixLike, Sparse
 
 #: The weights of each stage of a fit, and a name for each of their rows.
 Stages = dict[str, tuple[Sequence[Hashable], Sparse]]
@@ -27,6 +27,9 @@ class Training:
     estimator: Any
     X: Matrix
     labels: Labels
+    #: As the user gave them.
+    sample_weight: MatrixLike
+    #: Times the class weights.
     row_weights: Array
     #: The value of the constant feature; 0 for no intercept.
     constant: float

@@ -1,6 +1,5 @@
 """Transfer that learns how much to borrow from which external classes."""
 
-import warnings
 from itertools import pairwise
 from typing import Any
 
@@ -100,17 +99,13 @@ class AdaptiveTransferClassifier(BorrowingClassifier):
         self.verbose = verbose
 
     def _train(self, training: Training, **data: Any) -> Sparse:
-        n_features, names = training.X.shape[1], np.empty(0)
-        if (corpus := resolve_external(self, training.X, **data)) is None:
-            warnings.warn(
-                "AdaptiveTransferClassifier was given no external corpus (pass "
-                "external=Corpus(X, y) to fit), so it borrows nothing and fits as STL.",
-                stacklevel=5,
-            )
-            self._topics = []
-        else:
+        n_features, corpus = training.X.shape[1], resolve_external(self, training.X, **data)
+        self._topics, names = [], np.empty(0)
+        if corpus is not None:
             self._topics = learn_topics(training, corpus, alpha=self.alpha, loss=self.loss)
             names = encode_external_labels(corpus.y).classes
+        if not any(topics.scale for topics in self._topics):
+            self._warn_of_nothing_to_borrow(corpus)
         self.strengths_ = np.array([topics.strength for topics in self._topics])
         training.X = with_profiles(training.X, self._topics)
         weights = super()._train(training)

@@ -93,7 +93,6 @@ class TaxonomyClassifier(BorrowingClassifier, TaxonomyGuidedClassifier):
 
     def _train(self, training: Training, **data: Any) -> None:
         nodes = self._place_classes(training)
-        self.hierarchy_.check_acyclic()
         self._topics = []
         if (corpus := resolve_external(self, training.X, **data)) is not None:
             self._topics = learn_topics(training, corpus, alpha=self.alpha, class_weight="balanced")

@@ -2,7 +2,7 @@
 
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.metrics import check_scoring
@@ -54,14 +54,6 @@ class SearchingClassifier(FlatClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike, **data: Any) -> Self:
-        # Training has these only times the class weights, which differ from fold to fold.
-        self._sample_weight = sample_weight
-        try:
-            return super()._fit(X, y, sample_weight, **data)
-        finally:
-            del self._sample_weight
-
     def _check_parameters(self) -> None:
         check_grid("alphas", self.alphas)
         if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
@@ -81,7 +73,7 @@ class SearchingClassifier(FlatClassifier):
         # The refit must draw the same random numbers as the plain estimator would.
         search = replace(training, random_state=deepcopy(training.random_state))
         scorer = check_scoring(self._candidate(), self.scoring)
-        return make_folds(search, self._sample_weight, self.cv, scorer)
+        return make_folds(search, self.cv, scorer)
 
     def _scores_alone(self, folds: list[Fold]) -> Array:
         """Score the grid where nothing is borrowed. The first axis is the folds'."""

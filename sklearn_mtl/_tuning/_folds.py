@@ -14,7 +14,7 @@ from .._engine import Design, Settings, Tasks, make_design
 from .._flat import FlatClassifier, Training
 from .._labels import Labels, row_weights
 from .._parameters import check_integer
-from .._typing import Array, Matrix, MatrixLike, Sparse
+from .._typing import Array, Matrix, Sparse
 from ..model_selection import RareClassKFold
 
 # Ranking candidates needs less precision than the final model. Pruning more would not do: it
@@ -78,11 +78,9 @@ def rough_settings(estimator: Any, design: Design, costs: Array | float) -> Sett
     return Settings(estimator.loss, tol, estimator.max_iter, estimator.prune)
 
 
-def make_folds(
-    training: Training, sample_weight: MatrixLike, cv: Any, scorer: Callable[..., float]
-) -> list[Fold]:
+def make_folds(training: Training, cv: Any, scorer: Callable[..., float]) -> list[Fold]:
     """Split the rows of ``training``. Every fold keeps all classes, even those that it lacks."""
-    labels = training.labels
+    labels, sample_weight = training.labels, training.sample_weight
     if labels.classes.dtype == object:  # Metrics refuse numbers that are held as objects.
         labels = replace(labels, classes=np.array(labels.classes.tolist()))
     X, y = training.X, _decode(labels)
