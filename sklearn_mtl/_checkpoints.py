@@ -7,10 +7,9 @@ resumed fit runs from the start, and finds the files of the jobs that it meets a
 import hashlib
 import io
 import os
-import uuid
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
@@ -22,6 +21,7 @@ import scipy
 import scipy.sparse as sp
 from sklearn import config_context, get_config
 
+from ._atomic import replacing
 from ._typing import Seed
 
 # scikit-learn hands its configuration to the threads, processes and dask workers of its searches,
@@ -145,14 +145,11 @@ def _write(path: Path, values: Iterable[Any]) -> None:
         else:
             arrays[str(place)] = value
     np.savez(content := io.BytesIO(), **arrays)
-    draft = path.with_suffix(f".{uuid.uuid4().hex}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)  # A search may run on another machine.
-        draft.write_bytes(_checksum(path, content.getvalue()) + content.getvalue())
-        draft.replace(path)
+        with replacing(path) as file:
+            file.write(_checksum(path, content.getvalue()) + content.getvalue())
     except OSError as error:  # A full disk is no reason to lose the fit.
-        with suppress(OSError):
-            draft.unlink()
         message = f"A checkpoint could not be saved in {path.parent}: {error.strerror}."
         warnings.warn(message, stacklevel=2)
 

@@ -151,6 +151,16 @@ def test_mtl(loss, pooling, k):
         assert joint.excess(np.concatenate([w, *sources])) < TOL
 
 
+@pytest.mark.parametrize("n_external", [15, 61], ids=["smaller", "larger"])
+def test_mtl_whichever_corpus_is_larger(n_external):
+    X, y, external = small_corpora(n_classes=3)
+    external = Corpus(external.X[:n_external], external.y[:n_external])
+    model = MTLNeighborhoodClassifier(tol=1e-9, **PENALTIES, **EXACT).fit(X, y, external=external)
+    for t, w in enumerate(weights_of(model)):
+        best = joint_objective(model, X, y, external, t)[0].minimiser()
+        assert_allclose(w, best[: len(w)], atol=1e-3)
+
+
 @pytest.mark.parametrize("pooling", ["npa", "ina"])
 @pytest.mark.parametrize("warm_start", [False, True])
 def test_mtl_with_different_numbers_of_neighbours(pooling, warm_start):
