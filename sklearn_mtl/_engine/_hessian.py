@@ -18,6 +18,8 @@ _MAX_CG_STEPS = 250
 _NEGLIGIBLE_TRACE = 10.0
 #: Beyond this trace, solving through the rows' Gram matrix cancels nearly every digit.
 _HUGE_TRACE = 1e12
+#: Under this one, the rounding errors of a float32 Gram matrix are small beside the identity.
+_SMALL_TRACE = 1e6
 
 
 def can_factorise(n_rows: int, n_columns: int, n_entries: int) -> bool:
@@ -29,7 +31,7 @@ def newton_directions(
     X: Matrix, squared_norms: Array, curvature: Array, targets: Array, poll: Callable[[], None]
 ) -> Array:
     """Solve the systems approximately. ``poll`` is called often, and may raise to cancel."""
-    matters = curvature * squared_norms > _NEGLIGIBLE_TRACE / X.shape[0]
+    matters = [_rows_that_matter(own * squared_norms) for own in curvature]
     directions = np.empty_like(targets)
     if (curvature == curvature[0]).all():  # As with the squared error: one Hessian serves all.
         groups = [np.arange(len(targets))]
@@ -39,21 +41,31 @@ def newton_directions(
     iterative: list[int] = []
     for tasks in groups:
         poll()
-        rows = np.flatnonzero(matters[tasks[0]])
+        rows, trace = matters[tasks[0]], curvature[tasks[0]] @ squared_norms
         width = min(X.shape[1], len(rows) * X.size // X.shape[0] + 1)
-        by_rows = len(rows) < X.shape[1] and curvature[tasks[0]] @ squared_norms < _HUGE_TRACE
+        by_rows = len(rows) < X.shape[1] and trace < _HUGE_TRACE
         shape = (len(rows), width) if by_rows else (max(len(rows), X.shape[1]), X.shape[1])
         if can_factorise(*shape, X.size * len(tasks)):
             scaled = X[rows] * np.sqrt(curvature[tasks[0], rows, None])
+            if trace < _SMALL_TRACE and not by_rows:
+                scaled = scaled.astype(np.float32)
             directions[tasks] = _factorised(scaled, targets[tasks].T, by_rows).T
         else:
             iterative.extend(tasks)
     if iterative:
-        rows = np.flatnonzero(matters[iterative].any(axis=0))
+        rows = np.flatnonzero(np.bincount(np.concatenate([matters[t] for t in iterative])))
         directions[iterative] = _conjugate_gradients(
             X[rows], curvature[iterative][:, rows].T, targets[iterative].T, poll
         ).T
     return directions
+
+
+def _rows_that_matter(traces: Array) -> Array:
+    """Return the rows that are left when those that add least to the Hessian are dropped."""
+    rows = np.flatnonzero(traces > 0)
+    rising = np.sort(traces[rows])
+    n_dropped = rising.cumsum().searchsorted(_NEGLIGIBLE_TRACE)
+    return rows[traces[rows] >= rising[n_dropped]] if n_dropped < len(rows) else rows[:0]
 
 
 def _factorised(B: Matrix, targets: Array, by_rows: bool) -> Array:
