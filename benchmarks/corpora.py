@@ -72,6 +72,4 @@ def multi_label(name):
 
 def taxonomy(name):
     folder = data_folder("tib_ddc" if name == "short_texts" else name)
-    return load_hierarchy(
-        folder / "hierarchy.tsv", dtype=int if name in ("clef", "diatoms") else str
-    )
+    return load_hierarchy(folder / "hierarchy.tsv", dtype=int if name == "clef" else str)
