@@ -10,6 +10,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.class_weight import compute_class_weight
 
+from ._sparse import rows_of_places
 from ._typing import Array, MatrixLike, Sparse
 from ._validation import canonical_csr
 
@@ -25,6 +26,18 @@ class IndicatorFormat:
     def apply(self, indicator: Sparse) -> Any:
         indicator = indicator.astype(self.dtype)
         return indicator.toarray() if self.sparse_class is None else self.sparse_class(indicator)
+
+    def mark(self, batches: list[Array], shape: tuple[int, int]) -> Any:
+        """Return the indicator of these rising, flat places. Each SciPy call takes a row's time."""
+        places = np.concatenate(batches)
+        if self.sparse_class is None:
+            indicator = np.zeros(shape, self.dtype)
+            indicator.put(places, 1)
+            return indicator
+        arrays = np.ones(len(places), self.dtype), *rows_of_places(places, shape)[::-1]
+        if self.sparse_class in (sp.csr_array, sp.csr_matrix):
+            return self.sparse_class(arrays, shape)
+        return self.sparse_class(sp.csr_array(arrays, shape))
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,23 @@ from ._typing import Array, Matrix, Rows, Sparse
 
 def index_dtype(*sizes: int) -> type:
     """Return int32 if it holds all the sizes, since liblinear and others refuse int64."""
-    return sp.get_index_dtype(maxval=max(sizes))
+    return np.int32 if max(sizes) < 2**31 else np.int64
+
+
+def as_rows(X: Matrix) -> Rows:
+    """Return the arrays of CSR, or those of an array's non-zeros, which SciPy is slow to find."""
+    if not isinstance(X, np.ndarray):
+        return X.indptr, X.indices, X.data
+    places = np.flatnonzero(X != 0)
+    return *rows_of_places(places, X.shape), X.take(places)
+
+
+def rows_of_places(places: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """Return the ``indptr`` and ``indices`` of rising, flat places in a matrix."""
+    firsts, index = np.arange(shape[0] + 1) * shape[1], index_dtype(len(places), *shape)
+    indptr = places.searchsorted(firsts)
+    columns = places - firsts[:-1].repeat(indptr[1:] - indptr[:-1])
+    return indptr.astype(index), columns.astype(index)
 
 
 def output_csr(data: Array, indices: Array, indptr: Array, n_columns: int) -> Sparse:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.model_selection import KFold
@@ -123,9 +122,12 @@ class SCutClassifier(WrappingClassifier):
         check_is_fitted(self)
         if self._indicator_format is None:
             return self.estimator_.predict(X)
-        batches = score_batches(self.estimator_, indexable(X)[0], np.arange(n_rows(X)))
-        chosen = [sp.csr_array(scores > self.thresholds_) for _, scores in batches]
-        return self._indicator_format.apply(sp.vstack(chosen, "csr"))
+        shape = n_rows(X), len(self.classes_)
+        chosen = [
+            np.flatnonzero(scores > self.thresholds_) + rows[0] * shape[1]
+            for rows, scores in score_batches(self.estimator_, X)
+        ]
+        return self._indicator_format.mark(chosen, shape)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route the parameters of `fit` to the estimator."""

@@ -30,7 +30,7 @@ def check_features(estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> M
     return checked
 
 
-def is_ready(estimator: BaseEstimator, X: MatrixLike) -> bool:
+def is_ready(estimator: BaseEstimator, X: MatrixLike, any_order: bool = False) -> bool:
     """Tell, in microseconds, whether ``X`` is CSR that a fitted estimator can take as it is."""
     if type(X) not in (sp.csr_array, sp.csr_matrix) or hasattr(estimator, "feature_names_in_"):
         return False
@@ -43,7 +43,7 @@ def is_ready(estimator: BaseEstimator, X: MatrixLike) -> bool:
         and indptr.dtype == indices.dtype
         and indptr.shape == (shape[0] + 1,)
         and indices.shape == data.shape == (data.size,)
-        and _is_canonical(indptr, indices, data, shape[1])
+        and _is_sound(indptr, indices, data, shape[1], any_order)
     )
 
 
@@ -66,7 +66,7 @@ def _few_dense_rows(estimator: BaseEstimator, X: MatrixLike) -> Array | None:
 
 
 @kernel
-def _is_canonical(indptr: Array, indices: Array, data: Array, n_columns: int) -> bool:
+def _is_sound(indptr: Array, indices: Array, data: Array, n_columns: int, any_order: bool) -> bool:
     """Tell whether there are rows, with finite values at rising indices, and nothing after them."""
     n_values, one = np.uint64(len(indices)), np.uint64(1)
     if len(indptr) < 2 or indptr[0] != 0 or indptr[-1] != len(indices):
@@ -83,7 +83,7 @@ def _is_canonical(indptr: Array, indices: Array, data: Array, n_columns: int) ->
             return False
         if 0 < start < stop:
             n_falls -= indices[start - 1] >= indices[start]
-    return sound and n_falls == 0
+    return sound and (any_order or n_falls == 0)
 
 
 def check_matrix(X: MatrixLike, name: str, estimator: BaseEstimator | None = None) -> Matrix:

@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
-from sklearn.utils import _safe_indexing, gen_batches
+from sklearn.utils import _safe_indexing, gen_batches, indexable
 
+from ._corpus import n_rows
 from ._typing import Array, MatrixLike
 
 _BATCH_MEBIBYTES = 16
@@ -26,8 +28,17 @@ class WrappingClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return self.estimator_.feature_names_in_
 
 
-def score_batches(classifier: Any, X: MatrixLike, rows: Array) -> Iterator[tuple[Array, Array]]:
-    """Yield batches of ``rows`` with their scores, which are never all held at once."""
+def score_batches(
+    classifier: Any, X: MatrixLike, rows: Array | None = None
+) -> Iterator[tuple[Array, Array]]:
+    """Yield batches of ``rows``, or of all, with their scores, which are never all held at once."""
     memory = min(_BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
-    for batch in gen_batches(len(rows), max(1, int(memory) // (8 * len(classifier.classes_)))):
+    size = max(1, int(memory) // (8 * len(classifier.classes_)))
+    if rows is None:
+        rows = np.arange(n_rows(X))
+        if len(rows) <= size:  # Indexing would take longer than scoring.
+            yield rows, classifier.decision_function(X)
+            return
+        (X,) = indexable(X)
+    for batch in gen_batches(len(rows), size):
         yield rows[batch], classifier.decision_function(_safe_indexing(X, rows[batch]))

@@ -9,8 +9,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import log_expit, softmax
+from sklearn import config_context
 
-from sklearn_mtl import STLClassifier
+from sklearn_mtl import SCutClassifier, STLClassifier, TopDownClassifier
 from sklearn_mtl._validation import is_ready
 
 from .oracles import dense
@@ -131,3 +132,19 @@ def test_few_dense_rows_are_still_checked(table):
         named.predict(np.eye(2))
     with pytest.warns(UserWarning, match="without feature names"):
         unnamed.predict(table(X))
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_matrix, sp.csc_array, sp.lil_array])
+@pytest.mark.parametrize("working_memory", [1024, 0.001])
+@pytest.mark.parametrize(
+    "model", [STLClassifier(), SCutClassifier(), TopDownClassifier(beam_width=1, max_leaves=3)]
+)
+def test_multi_label_predictions_are_the_scores_above_zero(model, working_memory, container):
+    X = np.random.default_rng(0).normal(size=(120, 12))
+    model.set_params(random_state=0).fit(X[:60], container((X[:60] > 0.3).astype(np.int8)))
+    with config_context(working_memory=working_memory):
+        predicted = model.predict(X)
+    assert type(predicted) is type(container(X))
+    assert predicted.dtype == np.int8
+    assert 0.2 < dense(predicted).mean() < 0.6
+    assert_array_equal(dense(predicted), model.decision_function(X) > 0)

@@ -14,8 +14,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._cuda import check_device
 from .._parallel import local_workers
 from .._parameters import check_choice, check_flag, check_integer, check_n_jobs
+from .._sparse import as_rows
 from .._typing import MatrixLike, Seed, Sparse
-from .._validation import check_features, index_problem
+from .._validation import check_features, index_problem, is_ready
 from ._kernels import are_positive
 
 _Result = TypeVar("_Result")
@@ -66,15 +67,19 @@ class BaseHasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         check_integer("verbose", self.verbose, low=0)
 
     def _check_input(self, X: MatrixLike, *, reset: bool = False) -> Sparse:
-        """Return ``X`` as CSR without zeros. Its indices may be unsorted and repeated."""
-        if not reset:
+        """Return ``X`` as CSR without zeros, unless ``reset``. Its indices may be in any order."""
+        if not (reset or hasattr(self, "n_features_in_")):
             check_is_fitted(self)
         # Also after fitting, since set_params may have changed what the kernels are given.
         self._check_parameters()
+        if not reset and is_ready(self, X, any_order=True) and are_positive(X.data):
+            return X
         # Vectorisers leave indices unsorted, and sorting them takes longer than hashing them.
         if _is_positive_csr(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
-        X = sp.csr_array(check_features(self, X, reset=reset))
+        X = check_features(self, X, reset=reset)
+        if not sp.issparse(X):
+            return X if reset else sp.csr_array(as_rows(X)[::-1], X.shape)
         if not X.data.all():
             X = X.copy()
             X.eliminate_zeros()

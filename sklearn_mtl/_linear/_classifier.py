@@ -73,8 +73,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
                 return self.classes_[self._best_on_card(X, 1)[0][:, 0]]
             best = self._in_batches(X, lambda scores, _: scores.argmax(axis=1))
             return self.classes_[np.concatenate(best) if best[1:] else best[0]]
-        chosen = self._in_batches(X, lambda scores, _: _scoring.positive(scores))
-        return self._indicator_format.apply(sp.vstack(chosen, "csr") if chosen[1:] else chosen[0])
+        chosen = self._in_batches(X, _scoring.positive)
+        return self._indicator_format.mark(chosen, (X.shape[0], len(self.classes_)))
 
     def predict_top_k(self, X: MatrixLike, k: int = 5) -> tuple[Array, Array]:
         """Rank the best classes, without holding the scores of all.

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from .._engine._lanes import prefetch
 from .._jit import inlined, kernel
-from .._typing import Array, Matrix, Rows, Sparse
+from .._sparse import as_rows
+from .._typing import Array, Matrix, Rows
 from ._layout import FILL_LENGTH
 
 _NO_INDEX = np.empty(0, np.int32)
@@ -36,27 +36,17 @@ def scores(X: Matrix, coef: Matrix, intercept: Array) -> Array:
     out = np.empty((X.shape[0], n_classes), X.dtype)
     if not is_dense:
         columns = coef.indptr, coef.indices, coef.data
-        _multiply(_as_rows(X), columns, bool(coef.has_canonical_format), intercept, out)
+        _multiply(as_rows(X), columns, bool(coef.has_canonical_format), intercept, out)
     elif n_classes > _FEW_CLASSES:
-        _multiply(_as_rows(X), (_NO_INDEX, _NO_INDEX, coef.ravel("F")), True, intercept, out)
+        _multiply(as_rows(X), (_NO_INDEX, _NO_INDEX, coef.ravel("F")), True, intercept, out)
     else:
-        _multiply_few(_as_rows(X), coef.ravel("F"), intercept, out)
+        _multiply_few(as_rows(X), coef.ravel("F"), intercept, out)
     return out
 
 
-def positive(scores: Array) -> Sparse:
-    """Return ``scores > 0`` as a CSR array."""
-    return sp.csr_array(_as_rows(scores > 0)[::-1], scores.shape)
-
-
-def _as_rows(X: Matrix) -> Rows:
-    if not isinstance(X, np.ndarray):
-        return X.indptr, X.indices, X.data
-    # SciPy's conversion takes several times longer, for one row or many.
-    places = np.flatnonzero(X if X.dtype == bool else X != 0)
-    indptr = places.searchsorted(np.arange(len(X) + 1) * X.shape[1])
-    index = np.int32 if X.size < 2**31 else np.int64
-    return indptr.astype(index), (places % X.shape[1]).astype(index), X.take(places)
+def positive(scores: Array, rows: slice) -> Array:
+    """Return where a batch's scores are above 0, as flat places among the scores of all rows."""
+    return np.flatnonzero(scores > 0) + (rows.start or 0) * scores.shape[1]
 
 
 def top_k(scores: Array, k: int) -> tuple[Array, Array]:

@@ -30,10 +30,13 @@ class Model:
         intercept = pop_intercept(coef, constant)
         return cls(tree, coef, intercept, sharpness, multi_label)
 
-    def search(self, rows: Rows, beam: int | None, k: int = 0) -> tuple[Array, Array, int]:
+    def search(
+        self, rows: Rows, beam: int | None, k: int = 0, only_likely: bool = False
+    ) -> tuple[Array, Array, int]:
         """Return the k best classes, their scores, and the number of forks opened.
 
-        With ``k=0``, return the scores of all classes.
+        With ``k=0``, return the scores of all classes. With ``only_likely``, those below 0 may be
+        left unreached.
         """
         tree, coef, n_rows = self.tree, self.coef, len(rows[0]) - 1
         classes = np.empty((n_rows, k), np.int64)
@@ -47,6 +50,7 @@ class Model:
             self.sharpness,
             len(tree.starts) if beam is None else int(min(beam, len(tree.starts))),
             self.multi_label,
+            only_likely,
             classes,
             scores,
         )

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from joblib import Parallel, delayed, effective_n_jobs
 from scipy.special import logit
 from sklearn import get_config
@@ -13,7 +12,9 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._linear._classifier import BATCH_MEBIBYTES
+from .._linear._scoring import positive
 from .._parameters import check_integer, check_share
+from .._sparse import as_rows
 from .._taxonomy._base import TaxonomyGuidedClassifier
 from .._typing import Array, Matrix, MatrixLike, Rows
 from .._validation import check_features, is_ready
@@ -43,9 +44,12 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
     _detector: tuple[Model, Array] | None
 
     def predict(self, X: MatrixLike) -> Any:
-        if self._fitted_model().multi_label:
-            return super().predict(X)
-        return self.classes_[self._best(X, 1)[0].ravel()]
+        self._fitted_model()
+        if self._indicator_format is None:
+            return self.classes_[self._best(X, 1)[0].ravel()]
+        X = self._check_input(X)
+        chosen = self._in_batches(X, positive, only_likely=True)
+        return self._indicator_format.mark(chosen, (X.shape[0], len(self.classes_)))
 
     def predict_top_k(self, X: MatrixLike, k: int = 5) -> tuple[Array, Array]:
         check_integer("k", k)
@@ -123,8 +127,7 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
         def run(batch: slice) -> Any:
             if not isinstance(X, np.ndarray):
                 return function((X.indptr[batch.start : batch.stop + 1], X.indices, X.data), batch)
-            rows = sp.csr_array(X[batch])
-            return function((rows.indptr, rows.indices, rows.data), batch)
+            return function(as_rows(X[batch]), batch)
 
         if X.shape[0] <= size:
             return [run(slice(0, X.shape[0]))]
@@ -133,11 +136,13 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
             return list(map(run, batches))
         return Parallel(self.n_jobs, require="sharedmem")(map(delayed(run), batches))
 
-    def _in_batches(self, X: Matrix, reduce: Callable[[Array, slice], Any]) -> list[Any]:
+    def _in_batches(
+        self, X: Matrix, reduce: Callable[[Array, slice], Any], only_likely: bool = False
+    ) -> list[Any]:
         beam = self._beam_width()
 
         def run(rows: Rows, batch: slice) -> Any:
-            _, scores, _ = self._model.search(rows, beam)
+            _, scores, _ = self._model.search(rows, beam, only_likely=only_likely)
             return reduce((scores - scores[:, ::-1]) / 2 if self._is_binary() else scores, batch)
 
         memory = min(BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20

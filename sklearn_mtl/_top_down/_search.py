@@ -51,6 +51,7 @@ def _score_branches(
         out[branch - first] = intercepts[branch]
     # Unsigned positions spare numba's test for negative indices.
     one, end, capacity = np.uint64(1), np.uint64(indptr[i + 1]), np.uint64(len(spans))
+    width = np.uint64(stop - first)
     for base in range(np.uint64(indptr[i]), end, capacity):
         # Each feature's weights are bisected for the first branch. The time goes on waiting for
         # memory, so many features take each step together.
@@ -59,6 +60,8 @@ def _score_branches(
             feature = np.uint64(indices[base + j])
             spans[j, 0], spans[j, 1] = starts[feature], starts[feature + one] - starts[feature]
             spans[j, 2] = starts[feature + one]
+            if spans[j, 1] == len(intercepts):  # A full column needs no search.
+                spans[j, 0], spans[j, 1] = spans[j, 0] + np.uint64(first), 0
             longest = max(longest, spans[j, 1])
         while first and longest:
             for j in range(count):
@@ -73,8 +76,12 @@ def _score_branches(
             prefetch(branches, spans[j, 0])
             prefetch(weights, spans[j, 0])
         for j in range(count):
-            x = data[base + j]
-            for q in range(spans[j, 0], spans[j, 2]):
+            x, start = data[base + j], spans[j, 0]
+            if start < start + width <= spans[j, 2] and branches[start + width - one] == stop - 1:
+                for place in range(width):  # Every branch has a weight.
+                    out[place] += x * weights[start + place]
+                continue
+            for q in range(start, spans[j, 2]):
                 if branches[q] >= stop:
                     break
                 out[np.uint64(branches[q] - first)] += x * weights[q]
@@ -109,16 +116,18 @@ def search(
     sharpness: float,
     beam: int,
     multi_label: bool,
+    only_likely: bool,
     classes: Array,
     scores: Array,
 ) -> int:
     """Fill each row of ``classes`` and ``scores`` with the best classes; return the forks opened.
 
     If ``classes`` has no columns, ``scores`` has one for every class. With ``multi_label``, forks
-    with P above a half are opened even if the beam is full.
+    with P above a half are opened even if the beam is full. With ``only_likely``, no others are.
     """
     local, spans = np.empty(len(targets)), np.empty((_TOGETHER, 3), np.uint64)
     last_visit, n_opened = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.int64)
+    floor = _EVEN_ODDS * (1 + 1e-9) if only_likely else -np.inf
     queue, visit, total = [(0.0, 0, 0)], 0, 0
     for i in range(len(scores)):
         for place in range(scores.shape[1]):
@@ -128,7 +137,7 @@ def search(
         # In a DAG, a full beam can shut every way down. The greedy path always arrives.
         for width in (beam, 1):
             greedy = width == 1 and not multi_label
-            visit, deepest, arrived, bound = visit + 1, 0, False, -np.inf
+            visit, deepest, arrived, bound = visit + 1, 0, only_likely, floor
             queue.clear()
             queue.append((0.0, 0, 0))
             while queue:

@@ -5,7 +5,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.metrics import f1_score, make_scorer, precision_score, recall_score
 
 from .._labels import Labels, encode_any_labels
@@ -206,5 +205,8 @@ def _count(true: Labels, predicted: Labels, classes: list[Any]) -> _Counts:
 def _members(labels: Labels, classes: list[Any]) -> Sparse:
     """Return the rows of ``labels.members`` for these classes, with an empty one if it has none."""
     places = {label: place for place, label in enumerate(labels.classes.tolist())}
-    padded = sp.vstack([labels.members, sp.csr_array((1, labels.members.shape[1]))], format="csr")
+    if list(places) == classes:
+        return labels.members
+    padded = labels.members.copy()
+    padded.resize(len(places) + 1, padded.shape[1])
     return padded[[places.get(label, len(places)) for label in classes]]
