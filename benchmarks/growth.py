@@ -22,12 +22,16 @@ AXES = {
     ),
     "dense": ({"rows": 1000, "classes": 32, "features": 20, "dense": True}, ["features"]),
 }
+#: These take seconds on the problems above. All others get four times the rows.
+SLOW = ("CV", "Adaptive", "TaxonomyClassifier", "Recursive", "Bayes", "Orthogonal", "trace")
 MEASURES = {"time": mean_time, "memory": traced_peak}
 
 
 def growth(name, axis, measure):
     """Return the factors by which fitting and applying grow."""
     small, growing = AXES[axis]
+    if not any(part in name for part in SLOW):
+        small = small | {"rows": 4 * small["rows"]}
     costs = []
     for shape in (small, small | {key: 10 * small[key] for key in growing}):
         case = Trial(name, "ours", generate(**shape, multi_label=name == "SCutClassifier"))
