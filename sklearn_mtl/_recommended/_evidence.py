@@ -80,10 +80,16 @@ class Evidence:
 
     def votes(self, features: Matrix) -> list[Sparse]:
         """Return CSR rows x classes for each kind of vote. Many rows at once are much faster."""
-        X = features[:, : self._n_features].astype(np.float32)
-        closeness = sp.csr_array(self._voters.kneighbors_graph(X, mode="distance"))
-        closeness.data = np.maximum(cosines(closeness.data), 0)
-        return [_shares(closeness.power(power)) @ self._ballots for power in (2, 4)]
+        X = features if features.shape[1] == self._n_features else features[:, : self._n_features]
+        distances, voters = self._voters.kneighbors(X.astype(np.float32, copy=False))
+        closeness, shape = np.maximum(cosines(distances), 0), (len(voters), self._ballots.shape[0])
+        places = voters.ravel(), np.arange(len(voters) + 1) * voters.shape[1]
+        votes = []
+        for power in (2, 4):
+            shares = closeness**power
+            shares /= np.maximum(shares.sum(axis=1, keepdims=True), np.finfo(shares.dtype).tiny)
+            votes.append(sp.csr_array((shares.ravel(), *places), shape) @ self._ballots)
+        return votes
 
     def of(self, features: Matrix, votes: list[Sparse]) -> Iterator[Array]:
         """Yield each of `KINDS` for a batch of rows, as arrays that broadcast to rows x classes."""
@@ -93,15 +99,15 @@ class Evidence:
         above = np.empty((len(own), 0))
         if self._ancestors is not None:
             above = scores(features, self._ancestors.coef_, self._ancestors.intercept_)
-        yield above @ self._means.T
-        yield above @ self._nearest.T
-        yield log_expit(3 * above) @ self._lineage.T
+        yield (self._means @ above.T).T
+        yield (self._nearest @ above.T).T
+        yield (self._lineage @ log_expit(3 * above).T).T
         yield from (part.toarray() for part in votes)
         yield from (
             self.log_sizes,
             self._smallness,
             self._ancestor_sizes,
-            self._lineage.sum(axis=1),
+            np.diff(self._lineage.indptr),
         )
 
 

@@ -115,7 +115,7 @@ class TaxonomyClassifier(BorrowingClassifier, TaxonomyGuidedClassifier):
         votes = self._scorer.evidence.votes(X)
 
         def run(batch: Matrix, rows: slice) -> Any:
-            scores = self._scorer.scores(batch, [part[rows] for part in votes])
+            scores = self._scorer.scores(batch, votes if batch is X else [v[rows] for v in votes])
             if self._is_binary():
                 scores = (scores - scores[:, ::-1]) / 2
             return reduce(scores, rows)

@@ -58,7 +58,9 @@ class Topics:
         if not self.strength:
             return sp.csr_array((X.shape[0], len(self.classes)), dtype=X.dtype)
         batches = self.model._in_batches(X, lambda scores, _: _profiles(scores))
-        return sp.vstack(batches, "csr") * float(self.scale * self.strength**0.5)
+        shares, columns, lengths = map(np.concatenate, zip(*batches, strict=True))
+        shares *= self.scale * self.strength**0.5
+        return sp.csr_array((shares, columns, offsets(lengths)), (X.shape[0], len(self.classes)))
 
 
 def learn_topics(training: Training, corpus: Corpus, **target_model: object) -> list[Topics]:
@@ -91,9 +93,10 @@ def with_profiles(X: Matrix, topics: list[Topics]) -> Matrix:
     return sp.hstack([sp.csr_array(X), *(part.profiles(X) for part in topics)], "csr")
 
 
-def _profiles(scores: Array) -> Sparse:
+def _profiles(scores: Array) -> tuple[Array, Array, Array]:
+    """Return the values and columns of the rows' profiles, end to end, and their numbers."""
     # A score of 0, for no evidence, gives even a lone class something to stand out from.
-    scores = np.pad(scores, [(0, 0), (0, 1)])
+    scores = np.concatenate([scores, np.zeros_like(scores[:, :1])], axis=1)
     size = min(_PROFILE_SIZE, scores.shape[1] - 1)
     best = np.argpartition(-scores, size, axis=1)[:, : size + 1]
     kept = np.take_along_axis(scores, best, axis=1)
@@ -102,8 +105,8 @@ def _profiles(scores: Array) -> Sparse:
     shares -= shares[:, -1:].copy()
     lengths = np.linalg.norm(shares, axis=1, keepdims=True)
     shares *= np.sqrt(top - kept[:, -1:]) / np.where(lengths > 0, lengths, 1)
-    indptr = np.arange(len(scores) + 1) * (size + 1)
-    return sp.csr_array((shares.ravel(), best.ravel(), indptr), scores.shape)[:, :-1]
+    is_class = best < scores.shape[1] - 1
+    return shares[is_class], best[is_class], is_class.sum(axis=1)
 
 
 def _typical_length(X: Matrix) -> float:
