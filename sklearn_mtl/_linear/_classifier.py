@@ -142,8 +142,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, self._indicator_format = classes, indicator_format
         if self._is_binary():
             weights = (weights[[1]] - weights[[0]]) / np.float32(2)
-        self.coef_, constant = by_feature(weights.tocsr())
-        self.intercept_ = float(intercept_scaling) * constant.astype(float)
+        self.coef_, self.intercept_ = by_feature(weights.tocsr(), intercept_scaling)
 
     def _get_weights(self, intercept_scaling: float) -> Sparse:
         """Return the weights as `_set_model` takes them."""

@@ -17,19 +17,22 @@ _FILL_SHARE = 1 / 3
 FILL_LENGTH = 64
 
 
-def by_feature(weights: Sparse) -> tuple[Matrix, Array]:
-    """Split CSR weights into the last column and the rest, as CSC or, if smaller, Fortran order."""
+def by_feature(weights: Sparse, constant: float) -> tuple[Matrix, Array]:
+    """Return CSR weights as CSC or, if that is smaller, in Fortran order, and their intercept.
+
+    Their last column is that of a feature whose value is always ``constant``.
+    """
     n_classes, n_features = weights.shape[0], weights.shape[1] - 1
     lengths = np.zeros(n_features + 1, np.int64)
     np.add.at(lengths, weights.indices, 1)  # `bincount` would copy the indices.
     require(stored_bytes(lengths, n_classes), "the finished model", FEWER_WEIGHTS)
     lengths = _filled(lengths, n_classes)
-    last = weights[:, -1].toarray()
+    intercept = float(constant) * weights[:, -1].toarray().astype(float)
     if 2 * lengths[:-1].sum() >= n_classes * n_features:
         dense = np.empty(weights.shape, weights.dtype, "F")
         for rows in gen_batches(n_classes, 64):  # All at once, SciPy would first make a CSC copy.
             dense[rows] = weights[rows].toarray()
-        return dense[:, :-1], last
+        return dense[:, :-1], intercept
 
     starts = offsets(lengths[:-1])
     starts = starts.astype(index_dtype(starts[-1], *weights.shape))
@@ -37,7 +40,7 @@ def by_feature(weights: Sparse) -> tuple[Matrix, Array]:
     _transpose((weights.indptr, weights.indices, weights.data), (starts, classes, values))
     coef = sp.csc_array((values, classes, starts), (n_classes, n_features))
     coef.sum_duplicates()  # There are none, which SciPy now remembers.
-    return coef, last
+    return coef, intercept
 
 
 def stored_bytes(lengths: Array, n_classes: int) -> float:

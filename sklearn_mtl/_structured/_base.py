@@ -12,10 +12,10 @@ from .._engine import Design, make_design
 from .._flat import Training
 from .._labels import IndicatorFormat, Labels
 from .._linear import _scoring
+from .._linear._layout import by_feature
 from .._memory import require
 from .._parameters import check_real
 from .._rounds import check_costs, run_rounds
-from .._sparse import pop_intercept
 from .._taxonomy import TaxonomyGuidedClassifier
 from .._typing import Array, Matrix, MatrixLike, Sparse
 from .._validation import check_features
@@ -123,9 +123,7 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
         intercept_scaling: float,
     ) -> None:
         self.classes_, self._indicator_format = classes, indicator_format
-        self._node_intercept = pop_intercept(weights, intercept_scaling)
-        is_sparse = 2 * weights.nnz < weights.shape[0] * weights.shape[1]
-        self._node_coef = weights if is_sparse else weights.toarray("F")
+        self._node_coef, self._node_intercept = by_feature(weights.tocsr(), intercept_scaling)
 
     def _check_input(self, X: MatrixLike) -> Matrix:
         check_is_fitted(self, "classes_")
