@@ -1,4 +1,4 @@
-"""The kernels that renumber the columns of some rows, so that solvers see only those in use."""
+"""The kernels that move rows and weights into a design's coordinates."""
 
 import math
 
