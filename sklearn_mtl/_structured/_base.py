@@ -38,7 +38,7 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
     _factor: Sparse
 
     @property
-    def coef_(self) -> Matrix:
+    def coef_(self) -> Matrix:  # type: ignore[override]
         return self._reported() @ self._node_coef
 
     @property

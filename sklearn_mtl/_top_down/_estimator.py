@@ -172,7 +172,7 @@ class TopDownClassifier(TopDownPredictor):
         self.verbose = verbose
 
     @property
-    def coef_(self) -> Sparse:
+    def coef_(self) -> Sparse:  # type: ignore[override]
         return self._model.coef
 
     @property
