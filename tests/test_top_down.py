@@ -159,6 +159,10 @@ def check_search(hierarchy, X, y, width):
     model = TopDownClassifier(hierarchy, loss="log_loss", beam_width=width, random_state=0)
     if len(model.fit(X, y).classes_) == 2:
         return
+    # A few rows are scored fork by fork, and a batch all at once.
+    assert model.decision_function(X[:5]) == pytest.approx(
+        model.decision_function(X[[*range(5)] * 2])[:5]
+    )
     for x, scores in zip(X[:5], model.decision_function(X[:5]), strict=True):
         reached = {c: s for c, s in zip(model.classes_, scores, strict=True) if s > UNREACHED}
         assert {c: log_expit(s) for c, s in reached.items()} == pytest.approx(
@@ -196,7 +200,7 @@ def test_a_narrow_beam_opens_few_nodes():
     hierarchy = Hierarchy.from_edges([(1000 + leaf // 2, leaf) for leaf in range(200)])
     X = sp.eye_array(200, format="csr")
     model = TopDownClassifier(hierarchy).fit(X, np.arange(200))._model
-    opened = [model.search((X.indptr, X.indices, X.data), beam)[2] for beam in (1, 5, None)]
+    opened = [model.search(X, beam)[2] for beam in (1, 5, None)]
     assert opened == [200 * 2, 200 * 6, 200 * 101]
 
 

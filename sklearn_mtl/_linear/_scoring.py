@@ -26,8 +26,10 @@ def scores(X: Matrix, coef: Matrix, intercept: Array) -> Array:
     """Return ``X @ coef.T + intercept`` in X's type. ``coef`` is CSC or in Fortran order."""
     intercept, n_classes = np.asarray(intercept, X.dtype), len(intercept)
     is_dense, size = isinstance(coef, np.ndarray), n_classes * X.shape[1]
-    if not is_dense and n_classes < FILL_LENGTH and size < min(2**22, 64 * X.size):
-        coef, is_dense = coef.toarray("F"), True  # Short columns are slow, and these are reused.
+    # Short columns are slow, and BLAS is faster on dense rows. Many rows repay the conversion.
+    prefers_dense = n_classes < FILL_LENGTH or isinstance(X, np.ndarray)
+    if not is_dense and prefers_dense and size < min(2**22, 64 * X.size):
+        coef, is_dense = coef.toarray("F"), True
     if is_dense and isinstance(X, np.ndarray) and (len(X) >= _BLAS_ROWS or size < 2**13):
         out = (X @ coef.T).astype(X.dtype, copy=False)
         out += intercept

@@ -5,10 +5,17 @@ from typing import Self
 
 import numpy as np
 
-from .._sparse import pop_intercept
-from .._typing import Array, Rows, Sparse
+from .._linear._scoring import scores as all_scores
+from .._sparse import as_rows, pop_intercept
+from .._typing import Array, Matrix, Rows, Sparse
 from . import _search
 from ._tree import Tree
+
+# For a batch of rows, scoring all the branches of a small tree is faster than finding the weights
+# of those that the search opens. A wider beam opens more of them.
+_MIN_BATCH, _BRANCHES_PER_BEAM, _MOST_BRANCHES = 8, 400, 4000
+_UNKNOWN = np.empty((0, 0))
+_NO_ROWS = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,24 +38,28 @@ class Model:
         return cls(tree, coef, intercept, sharpness, multi_label)
 
     def search(
-        self, rows: Rows, beam: int | None, k: int = 0, only_likely: bool = False
+        self, X: Matrix, beam: int | None, k: int = 0, only_likely: bool = False
     ) -> tuple[Array, Array, int]:
         """Return the k best classes, their scores, and the number of forks opened.
 
         With ``k=0``, return the scores of all classes. With ``only_likely``, those below 0 may be
         left unreached.
         """
-        tree, coef, n_rows = self.tree, self.coef, len(rows[0]) - 1
+        tree, coef, n_rows = self.tree, self.coef, X.shape[0]
+        beam = len(tree.starts) if beam is None else int(min(beam, len(tree.starts)))
+        most = min(_BRANCHES_PER_BEAM * beam, _MOST_BRANCHES)
+        scores_all = n_rows >= _MIN_BATCH and len(self.intercept) <= most
         classes = np.empty((n_rows, k), np.int64)
         scores = np.empty((n_rows, k or len(tree.class_nodes)))
         n_opened = _search.search(
-            rows,
+            all_scores(X, coef, self.intercept) if scores_all else _UNKNOWN,
+            _NO_ROWS if scores_all else as_rows(X),
             (coef.indptr, coef.indices, coef.data),
             self.intercept,
             tree.starts,
             tree.targets,
             self.sharpness,
-            len(tree.starts) if beam is None else int(min(beam, len(tree.starts))),
+            beam,
             self.multi_label,
             only_likely,
             classes,
@@ -71,12 +82,12 @@ class Model:
         )
         return branches, scores
 
-    def descend(self, rows: Rows, thresholds: Array) -> tuple[Array, Array]:
+    def descend(self, X: Matrix, thresholds: Array) -> tuple[Array, Array]:
         """Take the best branch while it reaches its fork's threshold.
 
         Return the label of the node where each row ends, and whether it was stopped there.
         """
-        tree, places = self.tree, np.zeros(len(rows[0]) - 1, np.int64)
+        tree, rows, places = self.tree, as_rows(X), np.zeros(X.shape[0], np.int64)
         moving = np.arange(len(places))
         while len(moving):
             branches, scores = self.best_branches(rows, moving, places[moving])

@@ -14,9 +14,8 @@ from sklearn.utils.validation import check_is_fitted
 from .._linear._classifier import BATCH_MEBIBYTES
 from .._linear._scoring import positive
 from .._parameters import check_integer, check_share
-from .._sparse import as_rows
 from .._taxonomy._base import TaxonomyGuidedClassifier
-from .._typing import Array, Matrix, MatrixLike, Rows
+from .._typing import Array, Matrix, MatrixLike
 from .._validation import check_features, is_ready
 from ._model import Model
 
@@ -121,16 +120,14 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
         # Rounding to float32 would make ties of scores that the search tells apart.
         return X if X.dtype == np.float64 else X.astype(np.float64)
 
-    def _map(self, X: Matrix, size: int, function: Callable[[Rows, slice], Any]) -> list[Any]:
-        """Call ``function(rows as CSR arrays, their slice)`` on batches of ``size`` rows."""
+    def _map(self, X: Matrix, size: int, function: Callable[[Matrix, slice], Any]) -> list[Any]:
+        """Call ``function(rows, their slice)`` on batches of ``size`` rows."""
 
         def run(batch: slice) -> Any:
-            if not isinstance(X, np.ndarray):
-                return function((X.indptr[batch.start : batch.stop + 1], X.indices, X.data), batch)
-            return function(as_rows(X[batch]), batch)
+            return function(X[batch], batch)
 
         if X.shape[0] <= size:
-            return [run(slice(0, X.shape[0]))]
+            return [function(X, slice(0, X.shape[0]))]
         batches = gen_batches(X.shape[0], size)
         if effective_n_jobs(self.n_jobs) == 1:
             return list(map(run, batches))
@@ -141,7 +138,7 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
     ) -> list[Any]:
         beam = self._beam_width()
 
-        def run(rows: Rows, batch: slice) -> Any:
+        def run(rows: Matrix, batch: slice) -> Any:
             _, scores, _ = self._model.search(rows, beam, only_likely=only_likely)
             return reduce((scores - scores[:, ::-1]) / 2 if self._is_binary() else scores, batch)
 

@@ -40,8 +40,8 @@ def _score_branches(
     stop: int,
     spans: Array,
     out: Array,
-) -> int:
-    """Put row i's scores for the branches ``first:stop`` in ``out``; return the best's place.
+) -> None:
+    """Put row i's scores for the branches ``first:stop`` in ``out``.
 
     ``spans`` is scratch: where a feature's bisection stands, how much is left, and its end.
     """
@@ -85,9 +85,13 @@ def _score_branches(
                 if branches[q] >= stop:
                     break
                 out[np.uint64(branches[q] - first)] += x * weights[q]
+
+
+@inlined
+def _best_place(scores: Array, count: int) -> int:
     best = 0
-    for place in range(stop - first):
-        if out[place] > out[best]:
+    for place in range(count):
+        if scores[place] > scores[best]:
             best = place
     return best
 
@@ -108,6 +112,7 @@ def _rank(classes: Array, scores: Array, label: int, score: float) -> None:
 
 @kernel
 def search(
+    known: Array,
     rows: Rows,
     by_feature: Rows,
     intercepts: Array,
@@ -122,6 +127,7 @@ def search(
 ) -> int:
     """Fill each row of ``classes`` and ``scores`` with the best classes; return the forks opened.
 
+    ``known`` has each row's score for every branch. If it is empty, ``rows`` are scored as needed.
     If ``classes`` has no columns, ``scores`` has one for every class. With ``multi_label``, forks
     with P above a half are opened even if the beam is full. With ``only_likely``, no others are.
     """
@@ -151,7 +157,12 @@ def search(
                 n_opened[depth] += 1
 
                 first, stop = starts[fork], starts[fork + 1]
-                best = _score_branches(rows, i, by_feature, intercepts, first, stop, spans, local)
+                if len(known):
+                    for place in range(stop - first):
+                        local[place] = known[i, first + place]
+                else:
+                    _score_branches(rows, i, by_feature, intercepts, first, stop, spans, local)
+                best = _best_place(local, stop - first)
                 for place in range(stop - first):
                     target, margin = targets[first + place], sharpness * local[place]
                     if greedy and place != best and max(target, targets[first + best]) >= 0:
@@ -194,5 +205,6 @@ def best_branches(
     local, spans = np.empty(len(intercepts)), np.empty((_TOGETHER, 3), np.uint64)
     for j, fork in enumerate(forks):
         first, stop = starts[fork], starts[fork + 1]
-        best = _score_branches(rows, chosen[j], by_feature, intercepts, first, stop, spans, local)
+        _score_branches(rows, chosen[j], by_feature, intercepts, first, stop, spans, local)
+        best = _best_place(local, stop - first)
         branches[j], scores[j] = first + best, local[best]
