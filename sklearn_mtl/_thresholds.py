@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.model_selection import KFold
@@ -18,6 +19,7 @@ from ._flat import STLClassifier
 from ._labels import encode_labels
 from ._parameters import check_integer, check_real
 from ._typing import Array, MatrixLike, Seed, Sparse
+from ._validation import check_matrix
 from ._wrapping import WrappingClassifier, score_batches
 
 
@@ -85,8 +87,9 @@ class SCutClassifier(WrappingClassifier):
         y : {array-like, sparse matrix} of shape (n_samples, n_classes)
             An indicator matrix.
         **params
-            Passed to the estimator's ``fit``. ``sample_weight`` is split among the folds; anything
-            else, such as ``external``, goes to each fit whole.
+            Passed to the estimator's ``fit``. ``sample_weight`` and ``task_mask`` are split among
+            the folds; anything else, such as ``external``, goes to each fit whole. Only the rows
+            that a task covers count towards its threshold.
 
         Returns
         -------
@@ -106,7 +109,11 @@ class SCutClassifier(WrappingClassifier):
         if is_multilabel(y):
             labels = encode_labels(y)
             truth, indicator_format = labels.members.T.tocsr(), labels.indicator_format
-            thresholds = _best_cuts(self._held_out_scores(X, y, params), truth, self.min_f1)
+            batches = self._held_out_scores(X, y, params)
+            for name, mask in params.items():
+                if name.endswith("task_mask") and mask is not None:
+                    batches, truth = _covered_only(batches, truth, mask)
+            thresholds = _best_cuts(batches, truth, self.min_f1)
         self.estimator_, self.thresholds_, self.classes_ = fitted, thresholds, fitted.classes_
         self._indicator_format = indicator_format
         return self
@@ -143,9 +150,9 @@ class SCutClassifier(WrappingClassifier):
         folds = KFold(min(self.cv, n_rows(X)), shuffle=True, random_state=seed)
         for train, test in folds.split(X):
             sliced = {
-                name: _safe_indexing(value, train)
+                name: _safe_indexing(*indexable(value), train)
                 for name, value in params.items()
-                if name.endswith("sample_weight") and np.ndim(value)
+                if name.endswith(("sample_weight", "task_mask")) and np.ndim(value)
             }
             model = clone(self._unfitted())
             model.fit(_safe_indexing(X, train), _safe_indexing(y, train), **params | sliced)
@@ -163,6 +170,15 @@ class SCutClassifier(WrappingClassifier):
         tags.input_tags = get_tags(self._unfitted()).input_tags
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _covered_only(
+    batches: Iterator[tuple[Array, Array]], truth: Sparse, mask: MatrixLike
+) -> tuple[Iterator[tuple[Array, Array]], Sparse]:
+    """Put the rows that a task does not cover below all of its thresholds, and out of its truth."""
+    covered = sp.csr_array(check_matrix(mask, "task_mask"), dtype=bool)
+    kept = ((rows, np.where(covered[rows].toarray(), scores, -np.inf)) for rows, scores in batches)
+    return kept, truth * covered
 
 
 def _best_cuts(batches: Iterator[tuple[Array, Array]], truth: Sparse, min_f1: float) -> Array:

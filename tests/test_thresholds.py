@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn_mtl import (
     HierCostClassifier,
     MTLNeighborhoodClassifier,
+    MultiTaskClassifier,
     RecursiveRegularizationClassifier,
     SCutClassifier,
     STLClassifier,
@@ -78,3 +79,15 @@ def test_around_a_pipeline_of_texts():
 def test_an_estimator_without_scores_is_refused():
     with pytest.raises(ValueError, match="decision_function"):
         SCutClassifier(KNeighborsClassifier()).fit(X, Y)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.coo_array])
+def test_rows_that_a_task_does_not_cover_leave_its_threshold_alone(container):
+    known = np.random.default_rng(0).random(Y.shape) < 0.7
+    model = SCutClassifier(MultiTaskClassifier(random_state=0), random_state=0)
+    true, flipped = (
+        model.fit(X, labels, task_mask=container(known)).thresholds_
+        for labels in (Y.toarray(), Y.toarray() == known)
+    )
+    assert np.count_nonzero(true) > 10
+    assert_allclose(flipped, true, atol=0.05)
