@@ -233,3 +233,11 @@ def test_bad_queries():
     broken.indices[0] = 99
     with pytest.raises(ValueError, match="malformed"):
         search.kneighbors(broken)
+
+
+def test_a_search_does_not_enlarge_the_pickle():
+    X = sp.random_array((200, 500), density=0.05, format="csr", rng=0)
+    model = TanimotoNeighbors().fit(X)
+    before = len(pickle.dumps(model))
+    model.kneighbors(X[:1])
+    assert len(pickle.dumps(model)) == before

@@ -77,6 +77,9 @@ class References:
         X = sp.csr_array((data, indices, X.indptr), shape=(X.shape[0], width))
         return X, _squared_norms(X.data, X.indptr)
 
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_transposed"}
+
     @cached_property
     def _transposed(self) -> tuple[Array, Array, Array]:
         return _csr_arrays(self.X.tocsc(), np.dtype(np.float64))
