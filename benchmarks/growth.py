@@ -11,27 +11,25 @@ from .common import mean_time, traced_peak
 from .estimators import ESTIMATORS, Trial, trial
 from .problems import generate
 
+TEXT = {"rows": 4000, "classes": 64, "features": 20_000, "length": 40}
 #: Each axis's smaller problem, and the arguments that grow. The test and external rows grow with
 #: the training rows, and the external classes with the classes. Texts grow with their vocabulary.
 AXES = {
-    "rows": ({"rows": 500, "classes": 32, "features": 5000, "length": 40}, ["rows"]),
-    "classes": ({"rows": 1500, "classes": 32, "features": 5000, "length": 40}, ["classes"]),
-    "words": (
-        {"rows": 1000, "classes": 32, "features": 2000, "length": 30},
-        ["features", "length"],
-    ),
-    "dense": ({"rows": 1000, "classes": 32, "features": 20, "dense": True}, ["features"]),
+    "rows": (TEXT | {"rows": 5000}, ["rows"]),
+    "classes": (TEXT | {"rows": 10_000, "classes": 200}, ["classes"]),
+    "words": (TEXT | {"features": 10_000}, ["features", "length"]),
+    "dense": (TEXT | {"features": 50, "dense": True}, ["features"]),
 }
-#: These take seconds on the problems above. All others get four times the rows.
-SLOW = ("CV", "Adaptive", "TaxonomyClassifier", "Recursive", "Bayes", "Orthogonal", "trace")
+#: These would take minutes, and get a quarter of the rows, classes and features.
+SLOW = ("NeighborhoodClassifierCV", "trace")
 MEASURES = {"time": mean_time, "memory": traced_peak}
 
 
 def growth(name, axis, measure):
     """Return the factors by which fitting and applying grow."""
     small, growing = AXES[axis]
-    if not any(part in name for part in SLOW):
-        small = small | {"rows": 4 * small["rows"]}
+    if name.endswith(SLOW):
+        small = small | {key: small[key] // 4 for key in ("rows", "classes", "features")}
     costs = []
     for shape in (small, small | {key: 10 * small[key] for key in growing}):
         case = Trial(name, "ours", generate(**shape, multi_label=name == "SCutClassifier"))

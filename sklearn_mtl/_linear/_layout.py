@@ -14,7 +14,7 @@ from .._typing import Array, Matrix, Rows, Sparse
 #: about 1% of the words have such columns, and they are most of a document's work.
 _FILL_SHARE = 1 / 3
 #: Shorter columns cost too little to be worth it.
-FILL_LENGTH = 64
+_FILL_LENGTH = 16
 
 
 def by_feature(weights: Sparse, constant: float) -> tuple[Matrix, Array]:
@@ -49,7 +49,7 @@ def stored_bytes(lengths: Array, n_classes: int) -> float:
 
 
 def _filled(lengths: Array, n_classes: int) -> Array:
-    return np.where(lengths >= max(_FILL_SHARE * n_classes, FILL_LENGTH), n_classes, lengths)
+    return np.where(lengths >= max(_FILL_SHARE * n_classes, _FILL_LENGTH), n_classes, lengths)
 
 
 @kernel

@@ -9,13 +9,14 @@ from .._engine._lanes import prefetch
 from .._jit import inlined, kernel
 from .._sparse import as_rows
 from .._typing import Array, Matrix, Rows
-from ._layout import FILL_LENGTH
 
 _NO_INDEX = np.empty(0, np.int32)
 #: For fewer dense rows than this, BLAS cannot repay converting the weights to their type.
 _BLAS_ROWS = 8
 #: Up to this many classes, a loop over them is too short for vector instructions.
 _FEW_CLASSES = 15
+#: With fewer classes, sparse columns are slower than dense ones.
+_SHORT_COLUMN = 64
 #: Full columns that are added in one pass over the scores.
 _GROUP = 8
 #: Scores that `_select` rules out at once, with vector instructions.
@@ -26,8 +27,8 @@ def scores(X: Matrix, coef: Matrix, intercept: Array) -> Array:
     """Return ``X @ coef.T + intercept`` in X's type. ``coef`` is CSC or in Fortran order."""
     intercept, n_classes = np.asarray(intercept, X.dtype), len(intercept)
     is_dense, size = isinstance(coef, np.ndarray), n_classes * X.shape[1]
-    # Short columns are slow, and BLAS is faster on dense rows. Many rows repay the conversion.
-    prefers_dense = n_classes < FILL_LENGTH or isinstance(X, np.ndarray)
+    # Dense rows want BLAS. Enough rows repay converting the weights.
+    prefers_dense = n_classes < _SHORT_COLUMN or isinstance(X, np.ndarray)
     if not is_dense and prefers_dense and size < min(2**22, 64 * X.size):
         coef, is_dense = coef.toarray("F"), True
     if is_dense and isinstance(X, np.ndarray) and (len(X) >= _BLAS_ROWS or size < 2**13):

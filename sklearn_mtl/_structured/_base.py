@@ -38,11 +38,11 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
     _factor: Sparse
 
     @property
-    def coef_(self) -> Matrix:  # type: ignore[override]
+    def coef_(self) -> Matrix:
         return self._reported() @ self._node_coef
 
     @property
-    def intercept_(self) -> Array:
+    def intercept_(self) -> Array:  # type: ignore[override]
         return self._reported() @ self._node_intercept
 
     def _reported(self) -> Sparse:

@@ -172,11 +172,11 @@ class TopDownClassifier(TopDownPredictor):
         self.verbose = verbose
 
     @property
-    def coef_(self) -> Sparse:  # type: ignore[override]
+    def coef_(self) -> Sparse:
         return self._model.coef
 
     @property
-    def intercept_(self) -> Array:
+    def intercept_(self) -> Array:  # type: ignore[override]
         return self._model.intercept
 
     def _check_parameters(self) -> None:
