@@ -23,6 +23,16 @@ def as_rows(X: Matrix) -> Rows:
     return *rows_of_places(places, X.shape), X.take(places)
 
 
+def row_view(X: Matrix, rows: slice) -> Matrix:
+    """Return ``X[start:stop]`` of an array or of CSR, which SciPy would copy."""
+    if isinstance(X, np.ndarray):
+        return X[rows]
+    indptr = X.indptr[rows.start : rows.stop + 1]
+    view, entries = type(X)((len(indptr) - 1, X.shape[1])), slice(indptr[0], indptr[-1])
+    view.indptr, view.indices, view.data = indptr - indptr[0], X.indices[entries], X.data[entries]
+    return view
+
+
 def rows_of_places(places: Array, shape: tuple[int, ...]) -> tuple[Array, Array]:
     """Return the ``indptr`` and ``indices`` of rising, flat places in a matrix."""
     firsts, index = np.arange(shape[0] + 1) * shape[1], index_dtype(len(places), *shape)

@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _cuda
 from .._labels import IndicatorFormat
 from .._parameters import check_integer
+from .._sparse import row_view
 from .._typing import Array, Matrix, MatrixLike, Sparse
 from .._validation import check_features, is_ready
 from . import _scoring
@@ -209,7 +210,8 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         if X.shape[0] <= size:
             return [run(X, slice(None))]
         parallel = Parallel(self.n_jobs, require="sharedmem")
-        return parallel(delayed(run)(X[rows], rows) for rows in gen_batches(X.shape[0], size))
+        batches = gen_batches(X.shape[0], size)
+        return parallel(delayed(run)(row_view(X, rows), rows) for rows in batches)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

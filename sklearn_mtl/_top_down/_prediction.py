@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._linear._classifier import BATCH_MEBIBYTES
 from .._linear._scoring import positive
 from .._parameters import check_integer, check_share
+from .._sparse import row_view
 from .._taxonomy._base import TaxonomyGuidedClassifier
 from .._typing import Array, Matrix, MatrixLike
 from .._validation import check_features, is_ready
@@ -124,7 +125,7 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
         """Call ``function(rows, their slice)`` on batches of ``size`` rows."""
 
         def run(batch: slice) -> Any:
-            return function(X[batch], batch)
+            return function(row_view(X, batch), batch)
 
         if X.shape[0] <= size:
             return [function(X, slice(0, X.shape[0]))]
