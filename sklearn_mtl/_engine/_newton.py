@@ -19,7 +19,7 @@ from .._typing import Array
 from ._design import Design
 from ._footprint import require_newton
 from ._hessian import newton_directions
-from ._losses import HINGE, SQUARED_HINGE
+from ._losses import HINGE, SQUARED_HINGE, bend
 from ._smoothing import differentiate, line_search, total_loss
 from ._tasks import Block, relative_gaps
 
@@ -55,7 +55,9 @@ class Newton:
         self._costs = block.costs.T[tasks].astype(np.float64)
         stiffness = np.abs(self._costs) @ self._squared_norms / len(self._squared_norms)
         self._smoothing = stiffness / _FIRST_STIFFNESS + (block.loss == HINGE)
-        if block.loss not in (HINGE, SQUARED_HINGE):
+        if block.loss == SQUARED_HINGE:  # Less than its own bend would only add steps.
+            self._smoothing[self._smoothing < bend(SQUARED_HINGE)] = 0
+        elif block.loss != HINGE:
             self._smoothing[:] = 0
         self._centres, self._duals, self._curvature = np.zeros((3, *self._costs.shape))
 
