@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from sklearn import get_config
 
 from .._linear._scoring import scores as all_scores
 from .._sparse import as_rows, pop_intercept
@@ -47,8 +48,11 @@ class Model:
         """
         tree, coef, n_rows = self.tree, self.coef, X.shape[0]
         beam = len(tree.starts) if beam is None else int(min(beam, len(tree.starts)))
-        most = min(_BRANCHES_PER_BEAM * beam, _MOST_BRANCHES)
-        scores_all = n_rows >= _MIN_BATCH and len(self.intercept) <= most
+        scores_all = n_rows >= _MIN_BATCH and len(self.intercept) <= min(
+            _BRANCHES_PER_BEAM * beam,
+            _MOST_BRANCHES,
+            get_config()["working_memory"] * 2**20 / (X.dtype.itemsize * n_rows),
+        )
         classes = np.empty((n_rows, k), np.int64)
         scores = np.empty((n_rows, k or len(tree.class_nodes)))
         n_opened = _search.search(
