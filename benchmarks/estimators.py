@@ -4,7 +4,6 @@
 """
 
 import sys
-import tempfile
 import warnings
 from functools import partial
 from pathlib import Path
@@ -178,18 +177,14 @@ class ColdStart:
     number = repeat = rounds = 1
 
     def setup(self, name, start):
-        self.cache = tempfile.TemporaryDirectory()
         if start == "cached":
             trial(name, "ours", SIZES[0]).warm_up()
 
-    def teardown(self, *_):
-        self.cache.cleanup()
-
     def timeraw_first_result(self, name, start):
         side = "peer" if start == "peer" else "ours"
-        setup = f"import os, sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})"
-        if start == "compiling":
-            setup += f"; os.environ['NUMBA_CACHE_DIR'] = {self.cache.name!r}"
+        setup = f"import os, sys, tempfile; sys.path.insert(0, {str(Path(__file__).parents[1])!r})"
+        if start == "compiling":  # A new folder in each process, since asv also runs to warm up.
+            setup += "; d = tempfile.TemporaryDirectory(); os.environ['NUMBA_CACHE_DIR'] = d.name"
         code = f"from benchmarks.estimators import trial; trial{name, side, SIZES[0]}.warm_up()"
         return code, setup
 

@@ -50,9 +50,9 @@ class Generated:
 
 
 class AgainstGridSearch:
-    params = (["hwu64_clinc150", "banking77_clinc150", "naics_uksic"], ["stl", "tl", "mtl"])
+    params = (list(corpora.PAIRS), ["stl", "tl", "mtl"])
     param_names = ("pair", "model")
-    timeout = 600
+    timeout = 1800
 
     def track_speedup(self, pair, name):
         (ours, _), (theirs, _) = compare(pair, name)
