@@ -56,7 +56,9 @@ class Schedule:
         elif self.step is Step.FULL:
             # This round will probably shrink the gap as much as the last one did.
             shrinkage = max(gap / self._full_gap, _STALE) if gap < self._full_gap else 1.0
-            self._is_promising = gap * shrinkage < _SLACK * self._tol
+            # The first has nothing to go by, and a measurement that fails wastes a pass.
+            slack = _SLACK if self._full_gap < np.inf else 1.0
+            self._is_promising = gap * shrinkage < slack * self._tol
             self._full_gap, self._deadline = gap, passes + _MAX_FOCUSED_PASSES
             self._n_rounds, self._n_focused = self._n_rounds + 1, 0
             self.adapt(n_responsive)

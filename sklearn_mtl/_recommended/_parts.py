@@ -10,7 +10,7 @@ from .._typing import Array, Matrix, Sparse
 from ..model_selection import RareClassKFold
 
 #: Models that only feed or tune others gain nothing from a closer solution.
-ROUGH_TOL = 0.02
+ROUGH_TOL = 0.05
 
 _ENOUGH_HELD_OUT = 3000
 _FEWEST_HELD_OUT = 30

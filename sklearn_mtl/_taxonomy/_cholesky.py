@@ -11,10 +11,11 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import splu
 
 from .._jit import kernel
-from .._sparse import index_dtype, kernel_arrays, offsets
+from .._sparse import kernel_arrays
 from .._typing import Array, Rows, Sparse
 
-_WIDTH = 16
+#: The compiler unrolls shorter loops, and then does not vectorise them.
+_WIDTH = 64
 #: L below its diagonal as CSC, d, and the row of L for each row of A.
 _Factors: TypeAlias = tuple[Rows, Array, Array]
 
@@ -30,10 +31,8 @@ class Cholesky:
 
     def solve(self, B: Sparse, floors: Array) -> tuple[Sparse, float]:
         """Return ``inv(A) B`` where it exceeds each column's floor, and the `trace`."""
-        counts = np.zeros(B.shape[1], np.int64)
-        rows, values, trace = _solve(self._factors, *_columns(B), floors, counts)
-        indptr: Array = offsets(counts).astype(index_dtype(len(rows)))
-        return sp.csc_array((values, rows, indptr), B.shape).tocsr(), trace
+        rows, columns, values, trace = _solve(self._factors, *_columns(B), floors)
+        return sp.csr_array((values, (rows, columns)), B.shape), trace
 
     def trace(self, B: Sparse) -> float:
         """Return ``tr(B' inv(A) B)``, which takes the forward substitution only."""
@@ -56,14 +55,14 @@ def _forward(factors: _Factors, B: Rows, batch: Array, x: Array) -> float:
             x[places[B[1][p]], c] = B[2][p]
     squares = np.zeros(_WIDTH)
     for j in range(len(pivots)):
-        source, inverse = x[j], 1 / pivots[j]
         for p in range(starts[j], starts[j + 1]):
-            target, entry = x[below[p]], entries[p]
+            target, entry = np.uint64(below[p]), entries[p]
             for c in range(_WIDTH):
-                target[c] -= entry * source[c]
+                x[target, c] -= entry * x[j, c]
+        inverse = 1 / pivots[j]
         for c in range(_WIDTH):
-            squares[c] += source[c] * source[c] * inverse
-            source[c] *= inverse
+            squares[c] += x[j, c] * x[j, c] * inverse
+            x[j, c] *= inverse
     return squares.sum()
 
 
@@ -77,30 +76,32 @@ def _trace(factors: _Factors, B: Rows, columns: Array) -> float:
 
 @kernel
 def _solve(
-    factors: _Factors, B: Rows, columns: Array, floors: Array, counts: Array
-) -> tuple[Array, Array, float]:
-    """Return the rows and values that the solution keeps, and the trace. Fill in their counts."""
+    factors: _Factors, B: Rows, columns: Array, floors: Array
+) -> tuple[Array, Array, Array, float]:
+    """Return the rows, columns and values that the solution keeps, and the trace."""
     (starts, below, entries), _, places = factors
     n = len(places)
-    x, trace, size = np.zeros((n, _WIDTH)), 0.0, 0
-    rows, values = np.empty(2 * _WIDTH * n, np.int32), np.empty(2 * _WIDTH * n, np.float32)
+    x, limits, trace, size = np.zeros((n, _WIDTH)), np.zeros(_WIDTH), 0.0, 0
+    rows = np.empty(2 * _WIDTH * n, np.int32)
+    kept, values = np.empty_like(rows), np.empty(len(rows), np.float32)
     for first in range(0, len(columns), _WIDTH):
         batch = columns[first : first + _WIDTH]
         trace += _forward(factors, B, batch, x)
         for j in range(n - 1, -1, -1):
-            target = x[j]
             for p in range(starts[j], starts[j + 1]):
-                source, entry = x[below[p]], entries[p]
+                source, entry = np.uint64(below[p]), entries[p]
                 for c in range(_WIDTH):
-                    target[c] -= entry * source[c]
+                    x[np.uint64(j), c] -= entry * x[source, c]
 
+        limits[: len(batch)] = floors[batch]  # Any lanes after these hold zeros.
         if size + _WIDTH * n > len(rows):
             rows, values = np.concatenate((rows, rows)), np.concatenate((values, values))
-        for c, column in enumerate(batch):
-            floor, before = floors[column], size
-            for i in range(n):
-                if abs(x[places[i], c]) > floor:
-                    rows[size], values[size] = i, x[places[i], c]
-                    size += 1
-            counts[column] = size - before
-    return rows[:size], values[:size], trace
+            kept = np.concatenate((kept, kept))
+        for i in range(n):
+            at, n_above = np.uint64(places[i]), 0
+            for c in range(_WIDTH):  # Vector instructions rule out most rows.
+                n_above += abs(x[at, c]) > limits[c]
+            for c in range(len(batch) if n_above else 0):
+                rows[size], kept[size], values[size] = i, batch[c], x[at, c]
+                size += abs(x[at, c]) > limits[c]
+    return rows[:size], kept[:size], values[:size], trace

@@ -26,8 +26,9 @@ _WORK_BUDGET = 2e9
 _FEWEST_ROUNDS, _MOST_ROUNDS = 4, 300
 #: Nesterov's own first steps are timid, and large problems take no others.
 _FIRST_MOMENTUM = 0.6
-#: The classes are solved a hundred times closer than the whole, but at least this close.
-_ROUGH = 0.01
+#: The classes are solved a hundred times closer than the whole, but at least this close, which
+#: takes one round of dual ascent. The weights that the model keeps get a second.
+_ROUGH, _LAST_TOL = 0.05, 0.005
 _MAX_CLASS_ITERATIONS = 1000
 
 
@@ -138,7 +139,7 @@ class RecursiveRegularizationClassifier(TaxonomyGuidedClassifier):
     ) -> Sparse:
         names = training.labels.classes.tolist()
         W = training.solve(TARGET, design, tasks, names, settings)
-        if settings.tol < _ROUGH:  # A rough solution is found as quickly from nothing.
+        if settings.tol < _LAST_TOL:  # A rough solution is found as quickly from nothing.
             training.previous[TARGET] = names, W
         return W
 
@@ -167,9 +168,9 @@ class RecursiveRegularizationClassifier(TaxonomyGuidedClassifier):
         Z = sp.csr_array((graph.n_inner, design.n_weights), dtype=np.float32)
         if (start := training.start(TARGET, names, design.n_weights)) is not None:
             Z = graph.smooth(start, pruning_floors(design, start, prune))[0]
-        previous, gap, drift, streak = Z, 1.0, 0.0, 0
+        previous, gap, drift, streak = Z, np.inf, 0.0, 0
         for n_iter in range(1, n_rounds + 1):
-            class_tol = min(max(gap, self.tol) / 100, _ROUGH)
+            class_tol = min(max(gap, self.tol) / 100, _ROUGH if n_iter < n_rounds else _LAST_TOL)
             W = solve_classes(Z, class_tol, prune)
             best, penalty = graph.smooth(W, pruning_floors(design, W, prune))
             if n_rounds > _FEWEST_ROUNDS or n_iter == n_rounds or not prune:
