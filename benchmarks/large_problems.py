@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from multiprocessing import get_context
@@ -79,6 +80,7 @@ def estimated_and_measured(case):
     model, source = CASES[case]
     X, y, external = problem(source)
     extra = borrowing(model, external)
+    sys.path.append(str(Path(__file__).parents[1]))  # The new process must find this module.
     with ProcessPoolExecutor(1, get_context("spawn")) as process:
         measured = process.submit(_peak_here, model, X, y, extra).result()
     return mtl.estimate_memory(model, X, y, **extra), measured
@@ -89,6 +91,7 @@ class Memory:
 
     def track_estimate(self, case):
         estimate, measured = estimated_and_measured(case)
+        print(f"{estimate.peak / 1e6:.0f} MB against {measured / 1e6:.0f} MB")
         return estimate.peak / measured
 
 
