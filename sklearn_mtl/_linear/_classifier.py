@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
 from scipy.special import expit
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -23,7 +23,7 @@ from . import _scoring
 from ._layout import by_feature
 
 #: A batch of scores this large is still in cache when it is reduced.
-BATCH_MEBIBYTES = 8
+_BATCH_MEBIBYTES = 8
 
 
 def is_logistic(classifier: "LinearClassifier") -> bool:
@@ -202,16 +202,22 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
             return [finish(*batch) for batch in _cuda.scores(X, coef, self.intercept_)]
         return self._for_each_batch(X, run)
 
-    def _for_each_batch(self, X: Matrix, run: Callable[[Matrix, slice], Any]) -> list[Any]:
+    def _for_each_batch(
+        self, X: Matrix, run: Callable[[Matrix, slice], Any], size: int | None = None
+    ) -> list[Any]:
+        """Call ``run(batch, its slice)`` on ``size`` rows at a time, or as many as scores allow."""
         if X.shape[0] == 1:
             return [run(X, slice(None))]
-        memory = min(BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
-        size = max(1, int(memory) // (X.dtype.itemsize * len(self.classes_)))
+        if size is None:
+            memory = min(_BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
+            size = max(1, int(memory) // (X.dtype.itemsize * len(self.classes_)))
         if X.shape[0] <= size:
             return [run(X, slice(None))]
+        batches = ((row_view(X, rows), rows) for rows in gen_batches(X.shape[0], size))
+        if effective_n_jobs(self.n_jobs) == 1:
+            return [run(*batch) for batch in batches]
         parallel = Parallel(self.n_jobs, require="sharedmem")
-        batches = gen_batches(X.shape[0], size)
-        return parallel(delayed(run)(row_view(X, rows), rows) for rows in batches)
+        return parallel(delayed(run)(*batch) for batch in batches)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

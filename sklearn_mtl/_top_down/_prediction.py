@@ -4,17 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs
 from scipy.special import logit
-from sklearn import get_config
-from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._linear._classifier import BATCH_MEBIBYTES
 from .._linear._scoring import positive
 from .._parameters import check_integer, check_share
-from .._sparse import row_view
 from .._taxonomy._base import TaxonomyGuidedClassifier
 from .._typing import Array, Matrix, MatrixLike
 from .._validation import check_features, is_ready
@@ -121,19 +116,6 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
         # Rounding to float32 would make ties of scores that the search tells apart.
         return X if X.dtype == np.float64 else X.astype(np.float64)
 
-    def _map(self, X: Matrix, size: int, function: Callable[[Matrix, slice], Any]) -> list[Any]:
-        """Call ``function(rows, their slice)`` on batches of ``size`` rows."""
-
-        def run(batch: slice) -> Any:
-            return function(row_view(X, batch), batch)
-
-        if X.shape[0] <= size:
-            return [function(X, slice(0, X.shape[0]))]
-        batches = gen_batches(X.shape[0], size)
-        if effective_n_jobs(self.n_jobs) == 1:
-            return list(map(run, batches))
-        return Parallel(self.n_jobs, require="sharedmem")(map(delayed(run), batches))
-
     def _in_batches(
         self, X: Matrix, reduce: Callable[[Array, slice], Any], only_likely: bool = False
     ) -> list[Any]:
@@ -143,8 +125,7 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
             _, scores, _ = self._model.search(rows, beam, only_likely=only_likely)
             return reduce((scores - scores[:, ::-1]) / 2 if self._is_binary() else scores, batch)
 
-        memory = min(BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
-        return self._map(X, max(1, int(memory) // (8 * len(self.classes_))), run)
+        return self._for_each_batch(X, run)
 
     def _best(self, X: MatrixLike, k: int) -> tuple[Array, ...]:
         beam = self._beam_width()
@@ -157,5 +138,5 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
         return nodes, stopped
 
     def _gather(self, X: MatrixLike, function: Callable[..., Any]) -> tuple[Array, ...]:
-        parts = self._map(self._check_input(X), _ROWS_PER_JOB, function)
+        parts = self._for_each_batch(self._check_input(X), function, _ROWS_PER_JOB)
         return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))
