@@ -23,13 +23,21 @@ def as_rows(X: Matrix) -> Rows:
     return *rows_of_places(places, X.shape), X.take(places)
 
 
+def row_range(X: Sparse, rows: slice) -> Rows:
+    """Return the arrays of a run of CSR's rows, without copying their entries."""
+    start, stop, _ = rows.indices(X.shape[0])
+    indptr = X.indptr[start : stop + 1]
+    entries = slice(indptr[0], indptr[-1])
+    return indptr - indptr[0], X.indices[entries], X.data[entries]
+
+
 def row_view(X: Matrix, rows: slice) -> Matrix:
     """Return ``X[start:stop]`` of an array or of CSR, which SciPy would copy."""
     if isinstance(X, np.ndarray):
         return X[rows]
-    indptr = X.indptr[rows.start : rows.stop + 1]
-    view, entries = type(X)((len(indptr) - 1, X.shape[1])), slice(indptr[0], indptr[-1])
-    view.indptr, view.indices, view.data = indptr - indptr[0], X.indices[entries], X.data[entries]
+    indptr, indices, data = row_range(X, rows)
+    view = type(X)((len(indptr) - 1, X.shape[1]))
+    view.indptr, view.indices, view.data = indptr, indices, data
     return view
 
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from .._sparse import row_range
 from .._typing import Sparse
 
 #: A C-contiguous CuPy array. Only its shape, ``get``, ``fill`` and first index are used.
@@ -75,14 +76,8 @@ def upload_csr(
     matrix: Sparse, dtype: DTypeLike = np.float32, rows: slice = slice(None)
 ) -> tuple[DeviceArray, DeviceArray, DeviceArray]:
     """Return ``(indptr, indices, data)`` of a run of rows, in the types that kernels take."""
-    start, stop, _ = rows.indices(matrix.shape[0])
-    indptr = matrix.indptr[start : stop + 1]
-    entries = slice(indptr[0], indptr[-1])
-    return (
-        upload(indptr - indptr[0], np.int64),
-        upload(matrix.indices[entries], np.int32),
-        upload(matrix.data[entries], dtype),
-    )
+    indptr, indices, data = row_range(matrix, rows)
+    return upload(indptr, np.int64), upload(indices, np.int32), upload(data, dtype)
 
 
 def empty(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> DeviceArray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .. import _cuda
 from .._parameters import check_flag, check_integer
-from .._sparse import index_dtype, offsets, output_csr
+from .._sparse import index_dtype, offsets, output_csr, row_range
 from .._typing import Array, MatrixLike, Seed, Sparse
 from . import _kernels
 from ._base import BaseHasher, output_dtype
@@ -94,9 +94,8 @@ class _SignatureHasher(BaseHasher):
 
     def _tokenize(self, X: Sparse, start: int, stop: int) -> tuple[Array, Array]:
         """Return the row offsets and the hashed column indices of a block of rows."""
-        indptr = X.indptr[start : stop + 1].astype(np.int64)
-        tokens = _kernels.hash_integers(self.key_, X.indices[indptr[0] : indptr[-1]])
-        return indptr - indptr[0], tokens
+        indptr, indices, _ = row_range(X, slice(start, stop))
+        return indptr.astype(np.int64), _kernels.hash_integers(self.key_, indices)
 
     def _allocate_entries(self, n: int, X: Sparse) -> tuple[Array, Array]:
         return np.empty(n, index_dtype(n, self._n_features_out)), np.empty(n, output_dtype(X))
