@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.model_selection import KFold
@@ -19,7 +18,7 @@ from ._flat import STLClassifier
 from ._labels import encode_labels
 from ._parameters import check_integer, check_real
 from ._typing import Array, MatrixLike, Seed, Sparse
-from ._validation import check_matrix
+from ._validation import check_task_mask
 from ._wrapping import WrappingClassifier, score_batches
 
 
@@ -176,7 +175,7 @@ def _covered_only(
     batches: Iterator[tuple[Array, Array]], truth: Sparse, mask: MatrixLike
 ) -> tuple[Iterator[tuple[Array, Array]], Sparse]:
     """Put the rows that a task does not cover below all of its thresholds, and out of its truth."""
-    covered = sp.csr_array(check_matrix(mask, "task_mask"), dtype=bool)
+    covered = check_task_mask(mask, truth.shape).T.tocsr()
     kept = ((rows, np.where(covered[rows].toarray(), scores, -np.inf)) for rows, scores in batches)
     return kept, truth * covered
 

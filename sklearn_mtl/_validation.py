@@ -119,6 +119,16 @@ def canonical_csr(X: Sparse, name: str) -> Sparse:
     return X
 
 
+def check_task_mask(mask: MatrixLike, shape: tuple[int, int]) -> Sparse:
+    """Return the mask as CSR tasks x rows."""
+    mask = sp.csr_array(check_matrix(mask, "task_mask"))
+    if mask.shape != shape:
+        raise ValueError(f"task_mask has shape {mask.shape}; expected {shape}, a column a class.")
+    if not np.isin(mask.data, (0, 1)).all():
+        raise ValueError("task_mask must hold only True and False, or 1 and 0.")
+    return sp.csr_array(mask.T, dtype=bool)
+
+
 def index_problem(X: Sparse) -> str | None:
     """Describe what is wrong with the index arrays of a CSR, CSC, BSR or COO matrix."""
     if X.format == "coo":

@@ -10,7 +10,7 @@ from .._centroids import centroids
 from .._flat import TARGET, Training
 from .._labels import Labels, name_columns
 from .._typing import MatrixLike, Seed, Sparse
-from .._validation import check_matrix
+from .._validation import check_task_mask
 from . import _links
 from ._base import JointClassifier
 from ._problem import Coverage
@@ -159,7 +159,7 @@ class MultiTaskClassifier(JointClassifier):
     def _train(self, training: Training, **data: Any) -> Sparse:
         tasks, names = training.one_vs_rest(self.alpha), training.labels.classes.tolist()
         if data["task_mask"] is not None:
-            covered = _check_mask(data["task_mask"], tasks.positives.shape[::-1])
+            covered = check_task_mask(data["task_mask"], tasks.positives.shape[::-1])
             coverage = Coverage(np.arange(covered.shape[1]), covered)
             tasks = replace(tasks, positives=tasks.positives * covered, factors=coverage)
         start = training.start(TARGET, names, training.X.shape[1] + 1)
@@ -176,13 +176,3 @@ class MultiTaskClassifier(JointClassifier):
             pairs = _links.nearest_pairs(points, None, self.n_neighbors, self.n_jobs)
             return _links.from_pairs(pairs, len(names))
         return _links.from_user(self.graph, names)
-
-
-def _check_mask(mask: MatrixLike, shape: tuple[int, int]) -> Sparse:
-    """Return the mask as CSR tasks x rows."""
-    mask = sp.csr_array(check_matrix(mask, "task_mask"))
-    if mask.shape != shape:
-        raise ValueError(f"task_mask has shape {mask.shape}; expected {shape}, a column a class.")
-    if not np.isin(mask.data, (0, 1)).all():
-        raise ValueError("task_mask must hold only True and False, or 1 and 0.")
-    return sp.csr_array(mask.T, dtype=bool)
