@@ -1,19 +1,66 @@
-"""Models that a release pickled still open, whole, and predict the same.
+"""Models that a release saved or pickled still open, whole, and predict the same.
 
-If one fails, a class that fitted models hold has moved or changed its attributes. Put it back, or
-migrate its old state in ``__setstate__``. Never rewrite the files.
+If one fails, a class that fitted models hold has moved or changed its attributes, or a prediction
+has come to depend on something that the model does not hold. Never rewrite the files.
 """
 
+import io
 import lzma
 import pickle
 
+import joblib
 import pytest
+from sklearn.base import clone
 
-from .fitted_models import RECIPES, SAVED, assert_outputs
+from sklearn_mtl import load
+
+from .fitted_models import RECIPES, SAVED, assert_outputs, outputs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
-PICKLES = pickle.loads(lzma.decompress((SAVED / "pickles-0.1.0.xz").read_bytes()))
+
+def unpacked(path):
+    return pickle.loads(lzma.decompress(path.read_bytes()))
+
+
+PICKLES = unpacked(SAVED / "pickles-0.1.0.xz")
+CASES = {
+    f"{path.stem}: {name}": case
+    for path in sorted(SAVED.glob("release-*.xz"))
+    for name, case in unpacked(path).items()
+}
+
+
+def opened(case, folder):
+    """Yield the case's models from each way of storing them."""
+    (folder / "model.mtl").write_bytes(case["save"])
+    yield load(folder / "model.mtl")
+    yield pickle.loads(case["pickle"])
+    yield joblib.load(io.BytesIO(case["joblib"]))
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_stored_model_predicts_the_same(name, tmp_path):
+    case = CASES[name]
+    for models in opened(case, tmp_path):
+        for form in models.keys() - {"unfitted"}:
+            assert_outputs(models[form], case["X"], case["outputs"], tolerance=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("name", CASES)
+def test_stored_model_clones_and_refits(name, tmp_path):
+    """A refit is today's, so it need not equal the old one. But it may not depend on the past."""
+    case = CASES[name]
+    X, y, params = pickle.loads(case["training"])
+    saved, pickled, _ = opened(case, tmp_path)
+    assert repr(clone(saved["fitted"])) == repr(clone(pickled["fitted"])) == repr(saved["unfitted"])
+    expected = outputs(pickled["unfitted"].fit(X, y, **params), case["X"])
+    refitted = saved["fitted"].fit(X, y, **params)
+    if not getattr(refitted, "warm_start", False):
+        assert_outputs(refitted, case["X"], expected, tolerance=1e-5)
+    else:  # It starts elsewhere, and stops within tol.
+        assert refitted.score(X, y) == pytest.approx(pickled["unfitted"].score(X, y), abs=0.05)
 
 
 @pytest.mark.parametrize("name", PICKLES)
@@ -24,7 +71,7 @@ def test_pickle_predicts_the_same(name):
 
 @pytest.mark.parametrize("name", PICKLES)
 def test_pickle_has_every_parameter(name):
-    """``repr``, ``clone`` and ``fit`` read them all, so a new one needs a default on the class."""
+    """``repr``, ``clone`` and ``fit`` read them all."""
     parameters = pickle.loads(PICKLES[name][0]).get_params()
     assert parameters.keys() == RECIPES[name].estimator.get_params().keys()
 
