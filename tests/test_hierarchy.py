@@ -3,7 +3,9 @@ import pickle
 import networkx as nx
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -164,3 +166,105 @@ def test_is_neither_copied_nor_sliced():
 def test_bad_input(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+NAMED = Hierarchy.from_edges([(1, 11)], [2], names={1: "Home", 11.0: "Kitchen", 2: None, 3: "x"})
+
+
+@pytest.mark.parametrize(
+    "derive",
+    [
+        lambda hierarchy: pickle.loads(pickle.dumps(hierarchy)),
+        lambda hierarchy: Hierarchy.from_networkx(hierarchy.to_networkx()),
+        lambda hierarchy: Hierarchy(hierarchy.to_edges(), names=pd.Series(hierarchy.names)),
+        Hierarchy.with_single_root,
+        clone,
+    ],
+)
+def test_names_are_kept(derive):
+    assert derive(NAMED).names == {1: "Home", 11: "Kitchen"}
+
+
+def test_names_are_optional():
+    unnamed = Hierarchy([(1, 11)], [2])
+    assert (unnamed.names, unnamed, hash(unnamed)) == ({}, NAMED, hash(NAMED))
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [(["a"], "must be a dict"), ({1: 5}, "must be a string"), ({"1": "a"}, "None of the labels")],
+)
+def test_bad_names(names, message):
+    with pytest.raises(ValueError, match=message):
+        Hierarchy.from_edges([(1, 2)], names=names)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize(
+    "header", ["child parent", "id pid", "Category_ID Parent_Category_ID", "level2 level1"]
+)
+def test_headers_turn_frames_the_right_way_up(frame, header):
+    table = frame(dict(zip(header.split(), [[11, 12], [1, 1]], strict=True)))
+    assert Hierarchy.from_edges(table).to_edges() == [(1, 11), (1, 12)]
+    assert Hierarchy.from_paths(table).to_edges() == [(1, 11), (1, 12)]
+
+
+@pytest.mark.parametrize(
+    ("codes", "options", "edges"),
+    [
+        (["01", "0111", "1", "011"], {}, [("01", "011"), ("011", "0111")]),
+        (np.array([1, 11, 1111]), {}, [(1, 11), (11, 1111)]),
+        (["31-33", 311, 339, 42], {}, [("31-33", "311"), ("31-33", "339")]),
+        (["31", "31-33", "321"], {}, [("31", "31-33")]),
+        (["31-33", "3211"], {"lengths": [2, 3]}, [("31-33", "321"), ("321", "3211")]),
+        ([111, 112], {"lengths": [2]}, [(11, 111), (11, 112)]),
+        (["1", "1.1", "1.10", "10"], {"separator": "."}, [("1", "1.1"), ("1", "1.10")]),
+    ],
+)
+def test_from_codes(codes, options, edges):
+    assert Hierarchy.from_codes(codes, **options).to_edges() == edges
+
+
+@given(st.dictionaries(st.text("01a", min_size=1, max_size=5), st.just("name"), min_size=1))
+def test_the_ancestors_of_a_code_are_its_prefixes(names):
+    hierarchy = Hierarchy.from_codes(names, lengths=[])
+    expected = [[code.startswith(other) for other in sorted(names)] for code in sorted(names)]
+    assert hierarchy.ancestors().toarray().tolist() == expected
+    assert hierarchy.is_forest
+    assert hierarchy.names == names
+
+
+@pytest.mark.parametrize(
+    ("codes", "message"),
+    [(["111", "112"], "lengths="), ("11", "list"), (["1", "11 "], "spaces"), ([1.1], "label")],
+)
+def test_bad_codes(codes, message):
+    with pytest.raises(ValueError, match=message):
+        Hierarchy.from_codes(codes)
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_array, sp.coo_matrix])
+@pytest.mark.parametrize("seed", range(3))
+def test_add_ancestors(container, seed):
+    rng = np.random.default_rng(seed)
+    graph = nx.DiGraph(np.triu(rng.random((12, 12)) < 0.2, 1))
+    classes, Y = rng.permutation(12)[:7], (rng.random((20, 7)) < 0.2).astype(np.int8)
+    closed = Hierarchy.from_networkx(graph).add_ancestors(container(Y), classes=classes)
+    assert (closed.dtype, sp.issparse(closed)) == (np.int8, container is not np.array)
+    for row, marks in zip(Y, sp.csr_array(closed).toarray(), strict=True):
+        own = set(classes[row == 1])
+        expected = own.union(*(nx.ancestors(graph, node) for node in own))
+        assert marks.tolist() == [node in expected for node in range(12)]
+
+
+@pytest.mark.parametrize(("Y", "message"), [([[1, 0]], "classes"), ([[1, 2, 11]], "zeros and")])
+def test_add_ancestors_needs_an_indicator_matrix(Y, message):
+    with pytest.raises(ValueError, match=message):
+        NAMED.add_ancestors(Y)
+
+
+@pytest.mark.parametrize(("label", "code"), [(11, "0011"), (11.0, "0011"), (1.2, "01.20")])
+def test_lost_zeros_are_named(label, code):
+    hierarchy = Hierarchy.from_edges([("1", "11"), ("0", "0011"), ("0", "01.20")])
+    with pytest.raises(ValueError, match=f"{label} may be '{code}' with its zeros lost.*dtype=str"):
+        hierarchy.index([label])

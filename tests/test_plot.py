@@ -170,6 +170,12 @@ def test_taxonomy_layout():
     assert sorted(TaxonomyDisplay(graph).plot().nodes_) == [0, 1, 2, 3]
 
 
+def test_a_taxonomy_is_drawn_with_its_own_names():
+    hierarchy = Hierarchy.from_edges([(1, 11), (1, 12), (1, 13)], names={11: "Oak", 12: "Elm"})
+    display = TaxonomyDisplay(hierarchy).plot(axes(), names={12: "Ash"})
+    assert [text.get_text() for text in display.ax_.texts] == ["Oak", "Ash", "13"]
+
+
 def test_taxonomy_errors_of_an_estimator():
     model = TopDownClassifier(PETS).fit(np.eye(3), ["cat", "dog", "oak"])
     display = TaxonomyDisplay.from_estimator(model, np.eye(3), 3 * ["cat"])

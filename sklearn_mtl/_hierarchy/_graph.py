@@ -1,6 +1,7 @@
 """The taxonomy that hierarchical estimators and metrics take."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,15 +10,18 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from .._sparse import relation
-from .._typing import Array, Sparse
-from ._reading import Label, as_label, brief, read_edges, read_paths
+from .._typing import Array, MatrixLike, Sparse
+from ._codes import read_codes
+from ._reading import Label, as_labels, brief, read_edges, read_names, read_paths
 from ._traversal import path_lengths, reachable, tree_path_lengths
+
+_NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 
 
 class Hierarchy:
     """An immutable taxonomy of labels: a tree, a forest, or a directed graph.
 
-    Build one with `from_edges`, `from_paths`, `from_networkx` or
+    Build one with `from_edges`, `from_paths`, `from_codes`, `from_networkx` or
     `sklearn_mtl.datasets.load_hierarchy`. Labels are integers or strings. Nodes are numbered in
     the order of their labels, and every array and matrix here is indexed by those numbers.
 
@@ -33,31 +37,52 @@ class Hierarchy:
 
     # There is no __len__ or shape on purpose: cross-validation would try to slice the object.
 
-    def __init__(self, edges: Iterable[Sequence[Label]], nodes: Iterable[Label] = ()) -> None:
-        pairs = read_edges(edges)
-        labels = {label for pair in pairs for label in pair}.union(map(as_label, nodes))
+    def __init__(
+        self,
+        edges: Iterable[Sequence[Label]],
+        nodes: Iterable[Label] = (),
+        names: Mapping[Any, str] | None = None,
+    ) -> None:
+        ends = read_edges(edges)
+        labels = {*ends, *as_labels(nodes)}
         if not labels:
             raise ValueError("A hierarchy needs at least one node.")
-        ordered = sorted(labels, key=lambda label: (isinstance(label, str), label))
+        strings = {label for label in labels if isinstance(label, str)}
+        ordered = sorted(labels - strings) + sorted(strings)
         self._numbers = {label: number for number, label in enumerate(ordered)}
-        has_names = isinstance(ordered[-1], str)
-        self._nodes = _frozen(np.array(ordered, dtype=object if has_names else np.int64))
-        numbered = np.array([self._numbers[label] for pair in pairs for label in pair], np.int64)
+        self._nodes = _frozen(np.array(ordered, dtype=object if strings else np.int64))
+        numbered = np.fromiter(map(self._numbers.__getitem__, ends), np.int64, len(ends))
         codes = np.unique(numbered[::2] * len(ordered) + numbered[1::2])
         self._edges = _frozen(np.column_stack(np.divmod(codes, len(ordered))))
+        given = {} if names is None else read_names(names)
+        self._names = {label: name for label, name in given.items() if label in labels}
+        if given and not self._names:
+            raise ValueError(
+                f"None of the labels in names, {brief(list(given))}, is in the hierarchy."
+                + self._suggest(list(given))
+            )
 
     @classmethod
-    def from_edges(cls, edges: Iterable[Sequence[Label]], nodes: Iterable[Label] = ()) -> Self:
+    def from_edges(
+        cls,
+        edges: Iterable[Sequence[Label]],
+        nodes: Iterable[Label] = (),
+        *,
+        names: Mapping[Any, str] | None = None,
+    ) -> Self:
         """Build a hierarchy in which each label is one node, with any number of parents.
 
         Parameters
         ----------
         edges : iterable of (parent, child), or a table with those two columns
-            Repeated edges count once.
+            Repeated edges count once. Headers such as ``child`` and ``parent`` may come in either
+            order.
         nodes : iterable of labels, default=()
             Further nodes, which need not have edges.
+        names : dict, default=None
+            The names of some or all nodes, by their labels. Other entries are ignored.
         """
-        return cls(edges, nodes)
+        return cls(edges, nodes, names)
 
     @classmethod
     def from_paths(
@@ -80,11 +105,51 @@ class Hierarchy:
         return cls(*read_paths(paths, separator, full_names))
 
     @classmethod
+    def from_codes(
+        cls,
+        codes: Iterable[Label],
+        *,
+        names: Mapping[Any, str] | None = None,
+        lengths: Iterable[int] | None = None,
+        separator: str | None = None,
+    ) -> Self:
+        """Build a forest in which a code's parent is the longest other code that it starts with.
+
+        A range of two-digit codes, such as NAICS's ``"31-33"``, stands for each of them.
+
+        Parameters
+        ----------
+        codes : iterable of labels, or a dict from them to their names
+            If any is a string, all become strings.
+        names : dict, default=None
+            The names of some or all codes.
+        lengths : list of int, default=None
+            Add the prefixes with these numbers of characters, if only the leaves are listed.
+        separator : str, default=None
+            What must follow a prefix. With ``"."``, 1.10 is the sibling of 1.1, not its child.
+
+        Examples
+        --------
+        >>> from sklearn_mtl import Hierarchy
+        >>> Hierarchy.from_codes(["01", "011", "0111", "012"]).to_edges()
+        [('01', '011'), ('01', '012'), ('011', '0111')]
+        """
+        edges, labels = read_codes(codes, lengths, separator)
+        if names is None:
+            names = codes if isinstance(codes, Mapping) else {}
+        named = {labels.get(str(code), code): name for code, name in read_names(names).items()}
+        return cls(edges, labels.values(), named)
+
+    @classmethod
     def from_networkx(cls, graph: Any) -> Self:
-        """Build a hierarchy from a ``networkx.DiGraph`` whose edges point to the children."""
+        """Build a hierarchy from a ``networkx.DiGraph`` whose edges point to the children.
+
+        Nodes take their names from the attribute ``name``, where that is a string.
+        """
         if not graph.is_directed():
             raise ValueError("The graph must be directed, from parents to children.")
-        return cls(graph.edges(), graph.nodes)
+        names = {node: name for node, name in graph.nodes(data="name") if isinstance(name, str)}
+        return cls(graph.edges(), graph.nodes, names)
 
     def to_edges(self) -> list[tuple[Label, Label]]:
         """Return the ``(parent, child)`` pairs. A node without edges is only in `nodes`."""
@@ -105,12 +170,18 @@ class Hierarchy:
         graph = networkx.DiGraph()
         graph.add_nodes_from(self._nodes.tolist())
         graph.add_edges_from(self.to_edges())
+        networkx.set_node_attributes(graph, self._names, "name")
         return graph
 
     @property
     def nodes(self) -> Array:
         """The labels, ascending, with integers before strings."""
         return self._nodes
+
+    @property
+    def names(self) -> dict[Label, str]:
+        """The name of each node that has one, by its label. Names play no part in equality."""
+        return self._names
 
     @property
     def n_nodes(self) -> int:
@@ -162,7 +233,7 @@ class Hierarchy:
         if unknown := list(dict.fromkeys(labels[i] for i in np.flatnonzero(numbers < 0))):
             raise ValueError(
                 f"{len(unknown)} label(s) are not in the hierarchy: {brief(unknown)}."
-                + self._suggest(unknown[0])
+                + self._suggest(unknown)
             )
         return numbers
 
@@ -182,6 +253,42 @@ class Hierarchy:
         ranks = sp.csr_array(reachable(*self._upwards, starts), shape=(len(starts), self.n_nodes))
         ranks.sort_indices()
         return ranks
+
+    def add_ancestors(self, Y: MatrixLike, *, classes: MatrixLike = None) -> Any:
+        """Close a label matrix under ancestors: a row with a node gets all those above it.
+
+        Parameters
+        ----------
+        Y : array-like or sparse matrix of shape (n_samples, n_classes)
+            An indicator matrix.
+        classes : array-like of shape (n_classes,), default=None
+            The label of each column. By default, `nodes`.
+
+        Returns
+        -------
+        closed : ndarray or CSR array of shape (n_samples, n_nodes)
+            It has a column for each of `nodes`, and is sparse if ``Y`` is.
+
+        Examples
+        --------
+        >>> from sklearn_mtl import Hierarchy
+        >>> hierarchy = Hierarchy.from_codes(["1", "11", "2"])
+        >>> hierarchy.add_ancestors([[1, 0], [0, 1]], classes=["11", "2"])
+        array([[1, 1, 0],
+               [0, 0, 1]])
+        """
+        nodes = np.arange(self.n_nodes) if classes is None else self.index(classes)
+        Y = Y if sp.issparse(Y) else np.asarray(Y)
+        if Y.ndim != 2 or Y.shape[1] != len(nodes):
+            raise ValueError(
+                f"Y must have a column for each of the {len(nodes)} "
+                f"{'nodes, or come with classes' if classes is None else 'classes'}; got shape "
+                f"{Y.shape}."
+            )
+        if Y.dtype.kind not in "biuf" or not np.isin((marks := sp.csr_array(Y)).data, (0, 1)).all():
+            raise ValueError("Y must be an indicator matrix, of zeros and ones.")
+        closed = (marks.astype(bool) @ self.ancestors(nodes)).astype(Y.dtype)
+        return closed.sorted_indices() if sp.issparse(Y) else closed.toarray()
 
     def distances(self, first: Array, second: Array) -> Array:
         """Return the fewest edges, up or down, between each pair of nodes. There must be no cycle.
@@ -217,7 +324,8 @@ class Hierarchy:
         root = "<root>"
         while root in self._numbers:
             root = f"<{root}>"
-        return Hierarchy(self.to_edges() + [(root, top) for top in self._nodes[self.is_root]])
+        edges = self.to_edges() + [(root, top) for top in self._nodes[self.is_root]]
+        return Hierarchy(edges, names=self._names)
 
     def check_acyclic(self) -> None:
         """Raise a ValueError that names a cycle, if there is one."""
@@ -256,9 +364,21 @@ class Hierarchy:
             )
         return nodes.astype(np.int64)
 
-    def _suggest(self, label: Any) -> str:
-        """Name the nodes that differ from an unknown label by their type or a leading path."""
-        name = str(label)
+    def _suggest(self, unknown: list[Any]) -> str:
+        """Name the nodes that differ from unknown labels by zeros, their type or a leading path."""
+        padded = {
+            float(node): node
+            for node in self._numbers
+            if isinstance(node, str) and _NUMBER.fullmatch(node) and node != f"{float(node):.15g}"
+        }
+        for label in unknown:
+            if _NUMBER.fullmatch(name := str(label)) and padded.get(float(name), name) != name:
+                return (
+                    f" {label!r} may be {padded[float(name)]!r} with its zeros lost. Codes lose "
+                    "their leading zeros when they are read as numbers. Read the labels as "
+                    "strings, as pandas.read_csv does with dtype=str."
+                )
+        label, name = unknown[0], str(unknown[0])
         similar = [
             node
             for node in self._numbers
@@ -278,7 +398,7 @@ class Hierarchy:
         return f"Hierarchy(n_nodes={self.n_nodes}, n_edges={len(self._edges)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.to_edges(), list(self._numbers))
+        return type(self), (self.to_edges(), list(self._numbers), self._names)
 
     def __sklearn_clone__(self) -> Self:
         return self

@@ -3,9 +3,12 @@
 import reprlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
+
+from ._headers import downward_order
 
 Label: TypeAlias = int | str
 _NUMBERS = int, float, np.integer, np.floating
@@ -16,8 +19,24 @@ _repr.maxlist, _repr.maxstring = 10, 80
 brief = _repr.repr
 
 
-def read_edges(edges: Iterable[Sequence[Label]]) -> list[tuple[Label, Label]]:
-    return [_as_edge(edge) for edge in _rows(edges)]
+def read_edges(edges: Iterable[Sequence[Label]]) -> list[Label]:
+    """Return the parent and then the child of each edge, in one flat list."""
+    pairs = list(_rows(edges))
+    # Checking a million edges one by one takes longer than all the rest.
+    if not (set(map(type, pairs)) <= {tuple, list} and set(map(len, pairs)) <= {2}):
+        pairs = list(map(_as_edge, pairs))
+    return as_labels(chain.from_iterable(pairs))
+
+
+def read_names(names: Any) -> dict[Label, str]:
+    """Return a dict of names, from a mapping or a pandas series. Missing ones are left out."""
+    if not hasattr(names, "items"):
+        raise ValueError(f"names must be a dict from labels to strings; got {brief(names)}.")
+    given = {as_label(label): name for label, name in names.items() if isinstance(name, str)}
+    for label, name in names.items():
+        if not (isinstance(name, str) or is_padding(name)):
+            raise ValueError(f"The name of {label!r} must be a string; got {brief(name)}.")
+    return {label: str(name) for label, name in given.items() if name}
 
 
 def read_paths(
@@ -59,7 +78,20 @@ def _rows(table: Any) -> Iterable[Any]:
             f"Expected a list of edges or paths; got {brief(table)}. "
             "sklearn_mtl.datasets.load_hierarchy reads them from a file."
         )
-    return np.asarray(table, dtype=object).tolist() if hasattr(table, "shape") else table
+    if not hasattr(table, "shape"):
+        return table
+    rows = np.asarray(table, dtype=object)
+    if hasattr(table, "columns"):
+        rows = rows[:, downward_order(list(table.columns))]
+    return rows.tolist()
+
+
+def as_labels(values: Iterable[Any]) -> list[Label]:
+    labels = list(values)
+    types = set(map(type, labels))
+    if types == {str} or (types == {int} and max(map(abs, labels)) < 2**63):
+        return labels
+    return list(map(as_label, labels))
 
 
 def as_label(value: Any) -> Label:

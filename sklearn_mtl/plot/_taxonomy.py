@@ -122,9 +122,10 @@ class TaxonomyDisplay(Display):
         max_depth : int, default=5
             The most levels to draw.
         names : dict, default=None
-            What to write for some labels.
+            What to write for some labels, in place of the hierarchy's own ``names``.
         """
         check_integer("max_depth", max_depth)
+        names = {**self.hierarchy.names, **({} if names is None else names)}
         boxes = lay_out(self.hierarchy, root, max_depth)
         ax = self._use_axes(ax, (9, float(np.clip(1 + 0.25 * boxes.n_leaves, 2.5, 7))))
         from matplotlib.collections import PolyCollection
