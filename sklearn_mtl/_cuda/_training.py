@@ -38,12 +38,17 @@ def solve_on_card(
     readout = *upload_csr(design.readout), upload(design.reach, np.float32), len(design.used)
 
     def solve_wave(blocks: Sequence[Tasks], seeds: Array) -> Iterator[Solution]:
-        progress = [Progress(design, settings) for _ in blocks]
+        progress = [Progress(design, tasks, settings) for tasks in blocks]
         wave = Wave(design, rows, blocks, LOSSES[settings.loss], progress[0].tol, seeds)
+
+        def goes_on(b: int) -> bool:
+            _, signals = _effects(design, readout, wave.coordinates[b])
+            return progress[b].goes_on(wave.passes[b], wave.gaps[b], signals.max())
+
         active = np.arange(len(blocks))
         while len(active):
             wave.iterate(active)
-            active = active[[progress[b].goes_on(wave.passes[b], wave.gaps[b]) for b in active]]
+            active = active[[goes_on(b) for b in active]]
         wave.finish()
 
         stalled = [number for number, block in enumerate(progress) if not block.is_solved]
@@ -94,6 +99,17 @@ def _finish_on_host(
     return finish_block(design, tasks, block, settings, lanes, progress, cancellation)
 
 
+def _effects(
+    design: Design, readout: tuple[DeviceArray, ...], coordinates: DeviceArray
+) -> tuple[Array, Array]:
+    """Return the largest effect in each lane of one block, and the squared signal."""
+    grid = (sharers(len(design.used)),)
+    effects = empty((2, grid[0] * MAX_WARPS, LANES))
+    launch("layout", "measure_effects", grid, MAX_WARPS, *readout, coordinates, effects)
+    largest, squares = effects.get()
+    return largest.max(axis=0, initial=0), squares.sum(axis=0)
+
+
 def _prune(
     design: Design,
     readout: tuple[DeviceArray, ...],
@@ -103,10 +119,9 @@ def _prune(
 ) -> Sparse:
     """Return one block's weights as the engine's `pruned_weights` does, with the prior added."""
     grid = (sharers(len(design.used)),)
-    shape = grid[0] * MAX_WARPS, LANES
-    effects, counts = empty(shape), zeros(shape, np.int64)
-    launch("layout", "largest_effects", grid, MAX_WARPS, *readout, coordinates, effects)
-    thresholds = upload(prune * np.minimum(effects.get().max(axis=0, initial=0), 1), np.float32)
+    counts = zeros((grid[0] * MAX_WARPS, LANES), np.int64)
+    largest, _ = _effects(design, readout, coordinates)
+    thresholds = upload(prune * np.minimum(largest, 1), np.float32)
 
     def collect(*outputs: DeviceArray) -> None:
         inputs = *readout, coordinates, thresholds

@@ -40,12 +40,15 @@ HELPER void for_each_weight(Rows readout, Long n_weights, const float* coordinat
         visit(j, readout.dot(j, coordinates + lane()));
 }
 
-KERNEL largest_effects(READOUT, float* effects) {
-    float largest = 0.0f;
+// `effects` is 2 x warps x lanes: the largest effect, and the sum of their squares.
+KERNEL measure_effects(READOUT, float* effects) {
+    float largest = 0.0f, squares = 0.0f;
     for_each_weight({indptr, indices, data}, n_weights, coordinates, [&](Long j, float weight) {
-        if (reach[j] < infinity()) largest = fmaxf(largest, fabsf(weight) * reach[j]);
+        const float effect = reach[j] < infinity() ? fabsf(weight) * reach[j] : 0.0f;
+        largest = fmaxf(largest, effect), squares += effect * effect;
     });
     effects[grid_warp() * LANES + lane()] = largest;
+    effects[(n_grid_warps() + grid_warp()) * LANES + lane()] = squares;
 }
 
 // Advances `cursors` past the weights that stay, and writes those unless `values` is null.

@@ -14,6 +14,7 @@ from ._hessian import can_factorise
 from ._losses import LOSSES
 from ._newton import Newton
 from ._pruning import pruned_weights
+from ._signal import Signal
 from ._tasks import Block, Tasks
 
 #: Tasks a block. Fewer lanes cost less where there are only a few tasks.
@@ -38,7 +39,7 @@ class Solution(NamedTuple):
     weights: Sparse
     #: The most iterations that any task took.
     n_iter: int
-    #: Each task's relative duality gap.
+    #: Each task's duality gap, relative to the part of the objective that is at stake.
     gaps: Array
 
 
@@ -53,10 +54,18 @@ class Cancellation:
 
 
 class Progress:
-    """Follows dual ascent on one block, on either device, and says when it should stop."""
+    """Follows dual ascent on one block, on either device, and says when it should stop.
 
-    def __init__(self, design: Design, settings: Settings) -> None:
-        self._settings = settings
+    Attributes
+    ----------
+    stake : float
+        The share of the objective that the gaps are measured against: see `Signal`.
+    gaps : ndarray of shape (width,)
+        The relative duality gaps after the last iteration, divided by ``stake``.
+    """
+
+    def __init__(self, design: Design, tasks: Tasks, settings: Settings) -> None:
+        self._settings, self.signal = settings, Signal(design, tasks, LOSSES[settings.loss])
         #: The gap that dual ascent aims for.
         self.tol = max(settings.tol, FINEST_TOL)
         # Roughly what Newton's method would cost, in passes of dual ascent.
@@ -73,28 +82,29 @@ class Progress:
     def is_solved(self) -> bool:
         return bool(self.gaps.max() <= self._settings.tol)
 
-    def goes_on(self, passes: float, gaps: Array) -> bool:
-        """Record the work so far and the gaps after an iteration. Is another worth while?"""
-        self.gaps = np.maximum(gaps, FINEST_TOL if self._settings.tol < FINEST_TOL else 0)
+    def goes_on(self, passes: float, gaps: Array, signal: float) -> bool:
+        """Record the work so far, and what an iteration reached. Is another worth while?"""
+        self.stake = self.signal.stake(signal, self._settings.tol)
+        wanted = self.stake * self._settings.tol
+        self.gaps = np.maximum(gaps, FINEST_TOL if wanted < FINEST_TOL else 0) / self.stake
         self._history.append((passes, gaps.max()))
-        if gaps.max() <= self.tol or self.n_iter >= min(
-            self._settings.max_iter, _MAX_DUAL_ITERATIONS
-        ):
+        goal = max(wanted, FINEST_TOL)
+        if gaps.max() <= goal or self.n_iter >= min(self._settings.max_iter, _MAX_DUAL_ITERATIONS):
             return False
         is_early = passes <= self._patience / 10
-        return is_early or _passes_to_go(self._history, self.tol) <= self._patience
+        return is_early or _passes_to_go(self._history, goal) <= self._patience
 
 
 def solve_block(
     design: Design, tasks: Tasks, settings: Settings, seed: int, cancellation: Cancellation
 ) -> Solution:
     """Solve at most `WIDE` tasks by dual ascent, and those that it leaves by Newton's method."""
-    block, progress = lay_out(design, tasks, settings), Progress(design, settings)
+    block, progress = lay_out(design, tasks, settings), Progress(design, tasks, settings)
     dual = DualAscent(design, block, progress.tol, seed)
     while True:
         cancellation.poll()
         dual.iterate()
-        if not progress.goes_on(dual.passes, dual.gaps):
+        if not progress.goes_on(dual.passes, dual.gaps, progress.signal.measure(dual.sums)):
             break
     return finish_block(design, tasks, block, settings, dual.finish(), progress, cancellation)
 
@@ -109,14 +119,16 @@ def finish_block(
     cancellation: Cancellation,
 ) -> Solution:
     """Take over from dual ascent: run Newton's method where it is needed, and prune."""
-    gaps, n_iter, tol = progress.gaps[: len(tasks)].copy(), progress.n_iter, settings.tol
-    if len(unsolved := np.flatnonzero(gaps > tol)):
+    gaps, n_iter = progress.gaps[: len(tasks)].copy(), progress.n_iter
+    if len(unsolved := np.flatnonzero(gaps > settings.tol)):
         guesses = [coordinates] if block.start is None else [coordinates, block.start]
         newton = Newton(design, block, unsolved, guesses, cancellation.poll)
+        tol = settings.tol * progress.stake
         while n_iter < settings.max_iter and ((newton.gaps > tol) & ~newton.stuck).any():
             newton.iterate(tol)
             n_iter += 1
-        coordinates[:, unsolved], gaps[unsolved] = newton.coordinates.T, newton.gaps
+        coordinates[:, unsolved] = newton.coordinates.T
+        gaps[unsolved] = newton.gaps / progress.stake
 
     weights = pruned_weights(design, coordinates, len(tasks), settings.prune)
     return Solution(weights if tasks.prior is None else weights + tasks.prior, n_iter, gaps)

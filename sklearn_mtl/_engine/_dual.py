@@ -39,6 +39,8 @@ class DualAscent:
     ----------
     gaps : ndarray of shape (width,)
         Relative duality gaps after the last iteration.
+    sums : ndarray of shape (n_coordinates, width)
+        ``u(a)``.
     passes : float
         The work so far, in passes over the rows.
     """
@@ -48,13 +50,13 @@ class DualAscent:
         self._random = np.random.default_rng(seed)
         n_rows, width = block.costs.shape
         self.gaps, self.passes = np.full(width, np.inf), 0.0
-        self._sums = _lanes.zeros(design.rows.shape[1], width)
+        self.sums = _lanes.zeros(design.rows.shape[1], width)
         self._duals = _lanes.zeros(n_rows, width)
         self._lags = _lanes.zeros(len(design.heavy), width)
         self._relevance, self._totals = _lanes.zeros(1, width), _lanes.zeros(3, width)
         self._row_gaps, self._row_stiffness, self._visits = np.zeros((3, n_rows), np.float32)
         self._order = np.empty(2 * n_rows, np.int64)
-        arrays = block.costs, block.offsets, self._duals, self._sums, self._lags, self._relevance
+        arrays = block.costs, block.offsets, self._duals, self.sums, self._lags, self._relevance
         self._lanes = tuple(map(as_lanes, (*arrays, self._totals)))
         if block.start is None:
             self._open()
@@ -77,8 +79,8 @@ class DualAscent:
 
     def finish(self) -> Array:
         """Return the coordinates, as coordinates x lanes. The solver cannot go on after this."""
-        self._sums[self._design.heavy] -= self._lags
-        return self._sums
+        self.sums[self._design.heavy] -= self._lags
+        return self.sums
 
     def _open(self) -> None:
         """Fit the positive rows against a sample of the others."""
@@ -100,7 +102,7 @@ class DualAscent:
         pull = np.einsum("it,it,it->t", block.costs, duals, scores, dtype=np.float64)
         length = np.square(start, dtype=np.float64).sum(axis=0)
         self._duals[:] = duals * (length / np.maximum(np.maximum(pull, length), 1e-300))
-        self._sums[:] = self._design.rows.T @ (block.costs * self._duals)
+        self.sums[:] = self._design.rows.T @ (block.costs * self._duals)
         self._sweep(self._rows_for(Step.MEASURE), Step.MEASURE)
 
     def _rows_for(self, step: Step) -> Array:

@@ -90,7 +90,8 @@ class Block:
         D(a) = sum_i |c_i| (gain(a_i) - a_i sign(c_i) offset_i) - |u(a)|^2 / 2
         u(a) = sum_i c_i a_i x_i
 
-    ``D(a) <= min P <= P(u)`` for any a and u, so solvers stop when ``P(u) - D(a) <= tol D(a)``.
+    ``D(a) <= min P <= P(u)`` for any a and u, so solvers stop when ``P(u) - D(a) <= tol D(a)``,
+    or later where the features matter little (see `Signal`).
     """
 
     loss: int
