@@ -12,7 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from ._sparse import rows_of_places
 from ._typing import Array, MatrixLike, Sparse
-from ._validation import canonical_csr
+from ._validation import canonical_csr, check_task_mask
 
 
 @dataclass(frozen=True)
@@ -152,6 +152,14 @@ def _encode_indicator(y: Sparse, sparse_class: type | None, name: str) -> Labels
     members = sp.csr_array(y.T, dtype=np.float64)
     members.eliminate_zeros()
     return Labels(np.arange(y.shape[1]), members, IndicatorFormat(y.dtype, sparse_class))
+
+
+def covered_members(labels: Labels, task_mask: MatrixLike) -> Sparse:
+    """Return the members, without the rows that a class's task does not cover."""
+    members = labels.members
+    return (
+        members if task_mask is None else members * check_task_mask(task_mask, members.shape[::-1])
+    )
 
 
 def row_weights(labels: Labels, sample_weight: MatrixLike, class_weight: Any) -> Array:

@@ -1,6 +1,7 @@
 """A threshold for each class of a multi-label classifier, chosen by cross-validation."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,14 +16,21 @@ from sklearn.utils.validation import check_is_fitted
 from ._checkpoints import repeatable
 from ._corpus import n_rows
 from ._flat import STLClassifier
-from ._labels import encode_labels
+from ._label_sets import LabelSets, LabelSetsMixin
+from ._labels import Labels, covered_members, encode_labels, row_weights
 from ._parameters import check_integer, check_real
 from ._typing import Array, MatrixLike, Seed, Sparse
 from ._validation import check_task_mask
-from ._wrapping import WrappingClassifier, score_batches
+from ._wrapping import (
+    WrappingClassifier,
+    empty_documents,
+    last_step,
+    score_batches,
+    without_transformers,
+)
 
 
-class SCutClassifier(WrappingClassifier):
+class SCutClassifier(LabelSetsMixin, WrappingClassifier):
     """Multi-label classifier with the threshold that maximises each class's F1.
 
     A rare class seldom scores above 0, so the plain threshold misses most of its documents. This
@@ -60,10 +68,10 @@ class SCutClassifier(WrappingClassifier):
     --------
     >>> import numpy as np
     >>> from sklearn_mtl import SCutClassifier, STLClassifier
-    >>> Y = np.eye(5, dtype=int).repeat(6, axis=0)
+    >>> Y = (np.eye(5, dtype=int) + np.eye(5, k=1, dtype=int))[:4].repeat(6, axis=0)
     >>> timid = STLClassifier(alpha=100)
-    >>> timid.fit(Y, Y).score(Y, Y)
-    0.0
+    >>> timid.fit(Y, Y).score(Y, Y) < 1
+    True
     >>> SCutClassifier(timid, cv=30).fit(Y, Y).score(Y, Y)
     1.0
     """
@@ -113,6 +121,7 @@ class SCutClassifier(WrappingClassifier):
                 if name.endswith("task_mask") and mask is not None:
                     batches, truth = _covered_only(batches, truth, mask)
             thresholds = _best_cuts(batches, truth, self.min_f1)
+            self._label_sets = _label_sets(fitted, X, labels, params)
         self.estimator_, self.thresholds_, self.classes_ = fitted, thresholds, fitted.classes_
         self._indicator_format = indicator_format
         return self
@@ -124,16 +133,18 @@ class SCutClassifier(WrappingClassifier):
         return scores if self._indicator_format is None else scores - self.thresholds_
 
     def predict(self, X: MatrixLike) -> Any:
-        """Predict every class that scores above its threshold, in the container that ``y`` had."""
+        """Predict in the form that ``y`` had, from `decision_function` as `STLClassifier` does."""
         check_is_fitted(self)
         if self._indicator_format is None:
             return self.estimator_.predict(X)
-        shape = n_rows(X), len(self.classes_)
-        chosen = [
-            np.flatnonzero(scores > self.thresholds_) + rows[0] * shape[1]
-            for rows, scores in score_batches(self.estimator_, X)
-        ]
-        return self._indicator_format.mark(chosen, shape)
+        model, X = without_transformers(self.estimator_, X)
+        choose, is_empty = self._label_sets.choose, None
+        chosen = []
+        for rows, scores in score_batches(model, X):
+            # Only now, since the model's checks of X give better errors.
+            is_empty = empty_documents(X) if is_empty is None else is_empty
+            chosen.append(choose(scores - self.thresholds_, is_empty[rows], rows[0]))
+        return self._indicator_format.mark(chosen, (n_rows(X), len(self.classes_)))
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route the parameters of `fit` to the estimator."""
@@ -169,6 +180,17 @@ class SCutClassifier(WrappingClassifier):
         tags.input_tags = get_tags(self._unfitted()).input_tags
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _label_sets(fitted: Any, X: MatrixLike, labels: Labels, params: dict[str, Any]) -> LabelSets:
+    """Return the rules of the fitted model, which may know a hierarchy, or else learn them."""
+    if isinstance(model := last_step(fitted), LabelSetsMixin):
+        return replace(model._label_sets, threshold=0.0)
+    given = {name.rpartition("__")[2]: value for name, value in params.items()}
+    members = covered_members(labels, given.get("task_mask"))
+    weights = row_weights(labels, given.get("sample_weight"), None)
+    is_empty = empty_documents(without_transformers(fitted, X)[1])
+    return LabelSets.learn(members, weights, is_empty, None)
 
 
 def _covered_only(

@@ -4,12 +4,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, gen_batches, indexable
 
 from ._corpus import n_rows
+from ._label_sets import empty_rows
 from ._typing import Array, MatrixLike
+from ._validation import canonical_csr
 
 _BATCH_MEBIBYTES = 16
 
@@ -26,6 +30,38 @@ class WrappingClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     @property
     def feature_names_in_(self) -> Array:
         return self.estimator_.feature_names_in_
+
+
+def last_step(classifier: Any) -> Any:
+    """Return the model that gives the scores of a fitted pipeline, search or wrapper."""
+    while True:
+        if isinstance(classifier, Pipeline):
+            classifier = classifier[-1]
+        elif hasattr(classifier, "best_estimator_"):
+            classifier = classifier.best_estimator_
+        elif isinstance(classifier, WrappingClassifier):
+            classifier = classifier.estimator_
+        else:
+            return classifier
+
+
+def without_transformers(classifier: Any, X: MatrixLike) -> tuple[Any, MatrixLike]:
+    """Return the classifier at the end of any fitted pipelines, and ``X`` as it reaches that."""
+    classifier = getattr(classifier, "best_estimator_", classifier)
+    if not isinstance(classifier, Pipeline):
+        return classifier, X
+    for _, step in classifier.steps[:-1]:
+        X = step.transform(X) if hasattr(step, "transform") else X
+    return without_transformers(classifier[-1], X)
+
+
+def empty_documents(X: MatrixLike) -> Array:
+    """Mark the rows of a matrix or a table that are all zero, or the texts that are blank."""
+    if sp.issparse(X):
+        return empty_rows(canonical_csr(X, "X"), X.shape[1])
+    if isinstance(next(iter(X)), str) and len(getattr(X, "shape", ())) < 2:
+        return np.array([not text.strip() for text in X])
+    return (np.asarray(X).reshape(n_rows(X), -1) == 0).all(axis=1)
 
 
 def score_batches(

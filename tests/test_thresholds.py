@@ -54,12 +54,16 @@ def test_cuts_are_the_best_of_all_midpoints(seed, min_f1, ties):
 def test_thresholds_find_rare_classes(estimator, gain):
     tuned = SCutClassifier(estimator, random_state=0).fit(X[:300], Y[:300])
     plain, ours = (
-        f1_score(Y[300:], model.predict(X[300:]), average="macro", zero_division=0)
+        f1_score(Y[300:], model.decision_function(X[300:]) > 0, average="macro", zero_division=0)
         for model in (tuned.estimator_, tuned)
     )
     assert ours > plain + gain
     assert isinstance(tuned.predict(X), sp.csr_array)
-    assert_array_equal(tuned.predict(X).toarray(), tuned.decision_function(X) > 0)
+    scores = tuned.decision_function(X)
+    expected = scores > 0
+    expected[np.arange(len(scores)), scores.argmax(axis=1)] = True
+    expected[:, 12] |= expected[:, :2].any(axis=1)
+    assert_array_equal(tuned.predict(X).toarray(), expected)
 
 
 @pytest.mark.parametrize("routing", [False, True])

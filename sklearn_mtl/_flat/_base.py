@@ -10,7 +10,8 @@ from sklearn.utils import check_random_state
 from .._checkpoints import repeatable
 from .._cuda import check_device
 from .._engine import LOSSES
-from .._labels import Labels, encode_labels, row_weights
+from .._label_sets import LabelSets, empty_rows
+from .._labels import Labels, covered_members, encode_labels, row_weights
 from .._linear import LinearClassifier
 from .._parameters import check_choice, check_flag, check_integer, check_n_jobs, check_real
 from .._typing import MatrixLike, Seed, Sparse
@@ -90,6 +91,15 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
     def _encode(self, y: MatrixLike) -> Labels:
         return encode_labels(y)
 
+    def _ancestors(self, labels: Labels) -> Sparse | None:
+        """Return classes x classes, with the classes above each, if a hierarchy was given."""
+        return None
+
+    def _learn_label_sets(self, training: Training, **data: Any) -> LabelSets:
+        labels, is_empty = training.labels, empty_rows(training.X, self.n_features_in_)
+        members = covered_members(labels, data.get("task_mask"))
+        return LabelSets.learn(members, training.row_weights, is_empty, self._ancestors(labels))
+
     def _train(self, training: Training, **data: Any) -> Sparse:
         """Return CSR weights with a row for each class. ``data`` is the rest of ``fit``'s input."""
         return training.solve_target(training.one_vs_rest(self.alpha))
@@ -123,6 +133,8 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
                 previous=self._previous_stages(constant),
             )
             context.call_on_fit_task_begin(**report)
+            if labels.indicator_format is not None:
+                self._label_sets = self._learn_label_sets(training, **data)
             # The weights get no name here, so that _set_model frees them once it has its copy.
             self._set_model(
                 labels.classes, labels.indicator_format, self._train(training, **data), constant

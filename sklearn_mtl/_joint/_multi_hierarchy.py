@@ -1,14 +1,18 @@
 """Multi-task learning over several hierarchies that label the same documents."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Self, cast
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._flat import Training
-from .._hierarchy import NARROW_BRANCHING, Hierarchy, learn_hierarchy
+from .._hierarchy import NARROW_BRANCHING, Hierarchy, class_nodes, learn_hierarchy
+from .._label_sets import LabelSets, class_ancestors, empty_rows, implied_labels
 from .._parameters import check_choice
+from .._sparse import offsets
 from .._typing import MatrixLike, Seed, Sparse
 from . import _links
 from ._label_tables import StackedLabels, encode_stacked
@@ -166,6 +170,21 @@ class MultiHierarchyClassifier(MultiHierarchyPredictor):
 
     def _encode(self, y: MatrixLike) -> StackedLabels:
         return encode_stacked(y, len(self._given_hierarchies()), self.classes)
+
+    def _learn_label_sets(self, training: Training, **data: Any) -> LabelSets:
+        """Learn each hierarchy's rules from the rows that are labelled in it."""
+        labels, hierarchies = cast(StackedLabels, training.labels), self._given_hierarchies()
+        weights, is_empty = training.row_weights, empty_rows(training.X, self.n_features_in_)
+        runs = tuple(pairwise(offsets(np.bincount(labels.sources)).tolist()))
+        blocks = []
+        for hierarchy, (start, stop) in zip(hierarchies, runs, strict=True):
+            names = labels.classes[start:stop]
+            ancestors = hierarchy and class_ancestors(hierarchy, class_nodes(hierarchy, names))
+            own = implied_labels(labels.members[start:stop], weights, ancestors)
+            blocks.append(sp.csr_array((len(names),) * 2, dtype=bool) if own is None else own)
+        whole = LabelSets.learn(labels.members, weights, is_empty, sp.block_diag(blocks, "csr"))
+        # A row that lacks labels in one hierarchy is only unlabelled there, so each is required.
+        return replace(whole, required=runs) if whole.required else whole
 
     def _train(self, training: Training, **data: Any) -> Sparse:
         labels = cast(StackedLabels, training.labels)

@@ -27,7 +27,8 @@ class MultiHierarchyPredictor(JointClassifier):
     def predict(self, X: MatrixLike) -> Any:
         """Predict labels in every hierarchy, in the form that ``y`` had in `fit`.
 
-        A table gets each hierarchy's best class, and an indicator matrix all that score above 0.
+        A table gets each hierarchy's best class, and an indicator matrix a set from each, which is
+        chosen as in `STLClassifier`.
         """
         check_is_fitted(self, "coef_")
         if not self._is_table():

@@ -14,6 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _cuda
+from .._label_sets import LabelSetsMixin, empty_rows
 from .._labels import IndicatorFormat
 from .._parameters import check_integer
 from .._sparse import row_view
@@ -32,12 +33,14 @@ def is_logistic(classifier: "LinearClassifier") -> bool:
     return True
 
 
-class LinearClassifier(ClassifierMixin, BaseEstimator):
+class LinearClassifier(LabelSetsMixin, ClassifierMixin, BaseEstimator):
     """Base class. ``fit`` calls `_set_model`."""
 
     loss: str
     n_jobs: int | None
     device: str
+    n_features_in_: int
+    _indicator_format: Any
 
     def decision_function(self, X: MatrixLike) -> Array:
         """Score every class.
@@ -56,7 +59,11 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         return scores[:, 1].copy() if self._is_binary() else scores
 
     def predict(self, X: MatrixLike) -> Any:
-        """Predict the best class or, after a multi-label fit, every class that scores above 0.
+        """Predict the best class or, after a multi-label fit, a set of labels.
+
+        A set holds the classes that score above 0. If every training row had a label, it holds at
+        least the best class, or none for an empty document. If the training sets were closed under
+        ancestors, so is it.
 
         Parameters
         ----------
@@ -74,8 +81,7 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
                 return self.classes_[self._best_on_card(X, 1)[0][:, 0]]
             best = self._in_batches(X, lambda scores, _: scores.argmax(axis=1))
             return self.classes_[np.concatenate(best) if best[1:] else best[0]]
-        chosen = self._in_batches(X, _scoring.positive)
-        return self._indicator_format.mark(chosen, (X.shape[0], len(self.classes_)))
+        return self._predict_sets(X)
 
     def predict_top_k(self, X: MatrixLike, k: int = 5) -> tuple[Array, Array]:
         """Rank the best classes, without holding the scores of all.
@@ -151,6 +157,14 @@ class LinearClassifier(ClassifierMixin, BaseEstimator):
         weights = sp.hstack([sp.csr_array(self.coef_), sp.csr_array(constant)], "csr", np.float32)
         weights.eliminate_zeros()
         return sp.vstack([-weights, weights], "csr") if self._is_binary() else weights
+
+    def _predict_sets(self, X: Matrix, **options: Any) -> Any:
+        """Choose the labels of checked rows. ``options`` are for `_in_batches`."""
+        choose, is_empty = self._label_sets.choose, empty_rows(X, self.n_features_in_)
+        chosen = self._in_batches(
+            X, lambda scores, rows: choose(scores, is_empty[rows], rows.start), **options
+        )
+        return self._indicator_format.mark(chosen, (X.shape[0], len(self.classes_)))
 
     def _probabilities(self, scores: Array) -> Array:
         single_label = self._indicator_format is None

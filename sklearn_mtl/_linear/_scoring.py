@@ -47,11 +47,6 @@ def scores(X: Matrix, coef: Matrix, intercept: Array) -> Array:
     return out
 
 
-def positive(scores: Array, rows: slice) -> Array:
-    """Return where a batch's scores are above 0, as flat places among the scores of all rows."""
-    return np.flatnonzero(scores > 0) + (rows.start or 0) * scores.shape[1]
-
-
 def top_k(scores: Array, k: int) -> tuple[Array, Array]:
     """Return the columns and values of each row's k best scores. Earlier columns win ties."""
     if k > 64:  # The kernel's insertion sort would lose to a full sort.

@@ -1,6 +1,7 @@
 """What the repairers share: the steps of a fit, and handing predictions to the classifier."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._checkpoints import repeatable
 from .._hierarchy import Hierarchy, check_hierarchy, class_nodes, learn_hierarchy
+from .._label_sets import LabelSetsMixin, class_ancestors, implied_labels
 from .._labels import Labels, encode_labels, row_weights
 from .._parameters import check_integer, check_n_jobs
 from .._top_down import TopDownClassifier
@@ -59,6 +61,8 @@ class TaxonomyRepairer(WrappingClassifier):
         hierarchy, weights = draft.to_hierarchy(), problem.sample_weight
         # The caller's X, since only that has the names of the columns.
         self.estimator_ = problem.fit(problem.estimator, hierarchy, X, problem.y, weights)
+        if problem.labels.indicator_format and isinstance(self.estimator_, LabelSetsMixin):
+            self._keep_sets_closed(problem)
         self.hierarchy_, self.edits_ = hierarchy, draft.edits
         self.original_hierarchy_ = problem.hierarchy
         return self
@@ -103,6 +107,13 @@ class TaxonomyRepairer(WrappingClassifier):
 
     def _repair(self, problem: Problem, draft: Draft) -> Draft:
         raise NotImplementedError
+
+    def _keep_sets_closed(self, problem: Problem) -> None:
+        """Have the estimator close its sets as the labels were, which a repair does not change."""
+        given = self._own_or_wrapped("hierarchy")
+        ancestors = given and class_ancestors(given, given.index(problem.classes))
+        implied = implied_labels(problem.labels.members, problem.weights, ancestors)
+        self.estimator_._label_sets = replace(self.estimator_._label_sets, implied=implied)
 
     def _check_parameters(self) -> None:
         estimator = self._unfitted()

@@ -2,8 +2,9 @@
 
 from .._flat import FlatClassifier, Training
 from .._hierarchy import NARROW_BRANCHING, Hierarchy, check_hierarchy, class_nodes, learn_hierarchy
+from .._label_sets import class_ancestors
 from .._labels import Labels, name_columns
-from .._typing import Array, MatrixLike
+from .._typing import Array, MatrixLike, Sparse
 
 
 class TaxonomyGuidedClassifier(FlatClassifier):
@@ -18,6 +19,11 @@ class TaxonomyGuidedClassifier(FlatClassifier):
 
     def _encode(self, y: MatrixLike) -> Labels:
         return name_columns(super()._encode(y), self.classes)
+
+    def _ancestors(self, labels: Labels) -> Sparse | None:
+        if self.hierarchy is None:
+            return None
+        return class_ancestors(self.hierarchy, self._nodes(self.hierarchy, labels))
 
     def _tree_shape(self) -> dict[str, int]:
         """Return the options of a learned tree."""
@@ -35,8 +41,11 @@ class TaxonomyGuidedClassifier(FlatClassifier):
         )
         if not allow_cycles:
             self.hierarchy_.check_acyclic()
+        return self._nodes(self.hierarchy_, labels)
+
+    def _nodes(self, hierarchy: Hierarchy, labels: Labels) -> Array:
         try:
-            return class_nodes(self.hierarchy_, labels.classes)
+            return class_nodes(hierarchy, labels.classes)
         except ValueError as error:
             if labels.indicator_format is not None and self.classes is None:
                 raise ValueError(f"{error} Name the columns of y with classes=.") from None

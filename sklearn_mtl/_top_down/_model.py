@@ -44,7 +44,7 @@ class Model:
         """Return the k best classes, their scores, and the number of forks opened.
 
         With ``k=0``, return the scores of all classes. With ``only_likely``, those below 0 may be
-        left unreached.
+        left unreached, except the best.
         """
         tree, coef, n_rows = self.tree, self.coef, X.shape[0]
         beam = len(tree.starts) if beam is None else int(min(beam, len(tree.starts)))

@@ -8,7 +8,6 @@ from scipy.special import logit
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._linear._scoring import positive
 from .._parameters import check_integer, check_share
 from .._taxonomy._base import TaxonomyGuidedClassifier
 from .._typing import Array, Matrix, MatrixLike
@@ -42,9 +41,7 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
         self._fitted_model()
         if self._indicator_format is None:
             return self.classes_[self._best(X, 1)[0].ravel()]
-        X = self._check_input(X)
-        chosen = self._in_batches(X, positive, only_likely=True)
-        return self._indicator_format.mark(chosen, (X.shape[0], len(self.classes_)))
+        return self._predict_sets(self._check_input(X), only_likely=self._label_sets.threshold >= 0)
 
     def predict_top_k(self, X: MatrixLike, k: int = 5) -> tuple[Array, Array]:
         check_integer("k", k)

@@ -129,11 +129,11 @@ def search(
 
     ``known`` has each row's score for every branch. If it is empty, ``rows`` are scored as needed.
     If ``classes`` has no columns, ``scores`` has one for every class. With ``multi_label``, forks
-    with P above a half are opened even if the beam is full. With ``only_likely``, no others are.
+    with P above a half are opened even if the beam is full. With ``only_likely``, others are
+    opened only as far as it takes to find the best class.
     """
     local, spans = np.empty(len(targets)), np.empty((_TOGETHER, 3), np.uint64)
     last_visit, n_opened = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.int64)
-    floor = _EVEN_ODDS * (1 + 1e-9) if only_likely else -np.inf
     queue, visit, total = [(0.0, 0, 0)], 0, 0
     for i in range(len(scores)):
         for place in range(scores.shape[1]):
@@ -143,7 +143,7 @@ def search(
         # In a DAG, a full beam can shut every way down. The greedy path always arrives.
         for width in (beam, 1):
             greedy = width == 1 and not multi_label
-            visit, deepest, arrived, bound = visit + 1, 0, only_likely, floor
+            visit, deepest, arrived, bound = visit + 1, 0, False, -np.inf
             queue.clear()
             queue.append((0.0, 0, 0))
             while queue:
@@ -183,6 +183,8 @@ def search(
                             bound = _log_expit(sharpness * scores[i, -1]) * (1 + 1e-9) - 1e-299
                     else:
                         scores[i, ~target] = max(scores[i, ~target], score)
+                        if only_likely:
+                            bound = max(bound, min(log_p, _EVEN_ODDS) * (1 + 1e-9))
             for depth in range(deepest + 1):
                 n_opened[depth] = 0
             if arrived:

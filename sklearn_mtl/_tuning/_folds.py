@@ -55,6 +55,7 @@ class Fold:
         """Give ``model`` these weights, and score it on the held-out rows."""
         labels = self.training.labels
         model._set_model(labels.classes, labels.indicator_format, weights, self.training.constant)
+        model._label_sets = self.training.estimator._label_sets
         model.n_features_in_ = self.X_test.shape[1]
         if self.test_weights is not None:
             try:
