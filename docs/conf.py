@@ -10,6 +10,7 @@ from sphinx import addnodes
 import sklearn_mtl
 
 project = "sklearn_mtl"
+release = sklearn_mtl.__version__
 copyright = "the sklearn_mtl developers"
 
 extensions = [

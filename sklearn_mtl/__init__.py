@@ -1,5 +1,7 @@
 """scikit-learn estimators for text classification over thousands of rare classes."""
 
+from . import _saving
+from . import model_selection as model_selection
 from ._checkpoints import checkpoints
 from ._corpus import Corpus
 from ._estimate import estimate_memory
@@ -16,6 +18,7 @@ from ._neighbors import TanimotoNeighbors
 from ._pipeline import TransferPipeline
 from ._recommended import AdaptiveTransferClassifier, TaxonomyClassifier
 from ._repair import TaxonomyFlattener, TaxonomyRewirer
+from ._saving import _unpickle as _unpickle
 from ._saving import load, save
 from ._stacking import concatenate_corpora
 from ._structured import HierarchicalSVC, OrthogonalTransferClassifier
@@ -27,6 +30,7 @@ from ._taxonomy import (
 from ._thresholds import SCutClassifier
 from ._top_down import TopDownClassifier
 from ._tuning import MTLNeighborhoodClassifierCV, STLClassifierCV, TLNeighborhoodClassifierCV
+from ._version import __version__ as __version__
 
 __all__ = [
     "AdaptiveTransferClassifier",
@@ -62,3 +66,5 @@ __all__ = [
     "load",
     "save",
 ]
+
+_saving.register()

@@ -137,6 +137,20 @@ def outputs(model, X):
     }
 
 
+def parts_of(model):
+    """Return the objects in a model that are of the package's classes and stored by attributes."""
+    parts = {}
+
+    class Spy(pickle.Pickler):
+        def persistent_id(self, value):
+            is_ours = type(value).__module__.startswith("sklearn_mtl")
+            if is_ours and not isinstance(value, mtl.Hierarchy | tuple):
+                parts[id(value)] = value
+
+    Spy(io.BytesIO()).dump(model)
+    return list(parts.values())
+
+
 def assert_outputs(model, X, expected, tolerance=0):
     actual = outputs(model, X)
     assert expected

@@ -29,9 +29,10 @@ from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_array_equal
 from sklearn.feature_selection import chi2
 
-from sklearn_mtl import Hierarchy, load, save
+from sklearn_mtl import Hierarchy, __version__, load, save
 from sklearn_mtl._saving import _allowed
-from sklearn_mtl._saving._container import BLOCK_SIZE, VERSION, write_container
+from sklearn_mtl._saving._container import BLOCK_SIZE, write_container
+from sklearn_mtl._saving._schema import VERSION
 
 from .fitted_models import SAVED, assert_outputs
 from .test_released_models import PICKLES
@@ -150,14 +151,16 @@ def test_allowed_names_exist_and_are_unique(table):
 def test_kept_file_of_each_version(version, path):
     kept = load_bytes(lzma.decompress((SAVED / f"format-{version}.mtl.xz").read_bytes()), path)
     assert_same(kept["values"], VALUES)
-    for name, (_, X, expected) in PICKLES.items():
-        assert_outputs(kept["models"][name], X, expected, tolerance=1e-5)
+    if version == 1:  # Later models are kept by release, since they change until it is made.
+        for name, (_, X, expected) in PICKLES.items():
+            assert_outputs(kept["models"][name], X, expected, tolerance=1e-5)
 
 
 def test_layout_is_as_documented(path):
     content = saved_bytes(np.arange(3, dtype="<i2"), path)
     assert content[:24] == b"\x89SKLEARN-MTL\r\n\x1a\n" + VERSION.to_bytes(8, "little")
     start, stop = np.frombuffer(content, "<u8", 2, 24)
+    assert content[40:64] == __version__.encode().ljust(24, b"\0")
     assert content[64:start] == b"\0\0\1\0\2\0".ljust(64, b"\0")
     assert json.loads(content[start:stop]) == array("<i2", 3)
     assert content[stop:] == zlib.crc32(content[:stop]).to_bytes(4, "little")
@@ -195,8 +198,9 @@ def test_damage_to_a_larger_file(path, several_blocks, data, flips, mmap):
 def test_newer_file(path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("sklearn_mtl._saving._container.VERSION", VERSION + 1)
+        patch.setattr("sklearn_mtl._saving._container.__version__", "9.1.0")
         save(1, path)
-    with pytest.raises(ValueError, match=f"format version {VERSION + 1}.*newer release"):
+    with pytest.raises(ValueError, match=f"format version {VERSION + 1}.*newer release 9.1.0"):
         load(path)
 
 
@@ -333,6 +337,5 @@ def test_bad_destinations(tmp_path):
 
 
 if __name__ == "__main__":
-    models = {name: pickle.loads(pickled) for name, (pickled, _, _) in PICKLES.items()}
     kept = SAVED / f"format-{VERSION}.mtl.xz"
-    kept.write_bytes(lzma.compress(saved_bytes({"values": VALUES, "models": models}, kept)))
+    kept.write_bytes(lzma.compress(saved_bytes({"values": VALUES}, kept)))

@@ -1,5 +1,6 @@
-"""A file format for models that holds no pickle."""
+"""Stored models: a file format that holds no pickle, and the versions of files and pickles."""
 
 from ._api import load, save
+from ._pickling import _unpickle, register
 
-__all__ = ["load", "save"]
+__all__ = ["_unpickle", "load", "register", "save"]

@@ -15,18 +15,11 @@ from uuid import UUID
 
 import scipy.sparse as sp
 
-#: Classes whose instances are rebuilt from their attributes, beside the package's own estimators.
-#: scikit-learn's private ones are looked up on demand, so a move fails only the models with them.
+from ._state import stored_class
+
+#: Classes whose instances are rebuilt from their attributes, beside the package's own in `_schema`.
+#: Private ones are looked up on demand, so a move fails only the models with them.
 _CLASSES = {
-    "sklearn_mtl._corpus": "Corpus OmittedCorpus",
-    "sklearn_mtl._labels": "ConcatenatedLabels IndicatorFormat Labels",
-    "sklearn_mtl._neighbors._search": "References",
-    "sklearn_mtl._recommended._evidence": "Evidence",
-    "sklearn_mtl._recommended._scorer": "Scorer",
-    "sklearn_mtl._recommended._topics": "Topics",
-    "sklearn_mtl._top_down._model": "Model",
-    "sklearn_mtl._top_down._tree": "Tree",
-    "sklearn_mtl.model_selection": "RareClassKFold",
     "sklearn.calibration": """CalibratedClassifierCV _CalibratedClassifier _SigmoidCalibration
         _TemperatureScaling""",
     "sklearn.compose": "ColumnTransformer make_column_selector",
@@ -66,8 +59,6 @@ _CONSTANTS = {
         brier_score_loss cohen_kappa_score f1_score fbeta_score hamming_loss jaccard_score log_loss
         matthews_corrcoef precision_score recall_score roc_auc_score top_k_accuracy_score""",
     "sklearn.model_selection": "KFold StratifiedKFold",  # Inside the repeated splitters.
-    "sklearn_mtl.metrics": """hierarchical_f1_score hierarchical_precision_score
-        hierarchical_recall_score lca_f1_score lshtc_macro_f1_score macro_mcc_score tree_error""",
 }
 
 #: Values that are stored as their ``str``: their type, and what parses the text.
@@ -90,16 +81,18 @@ RAW_KINDS = "biufcmMSU"
 @lru_cache
 def allowed_class(name: str) -> Any:
     """Return the class of this name whose instances can be saved, or None."""
-    package = import_module("sklearn_mtl")
-    if name in package.__all__ and hasattr(getattr(package, name), "fit"):
-        return getattr(package, name)
-    return _find(name, _CLASSES)
+    return stored_class(name) or _find(name, _CLASSES)
 
 
 @lru_cache
 def allowed_constant(name: str) -> Any:
     """Return the function or class of this name that can be saved as a value, or None."""
-    return _find(name, _CONSTANTS)
+    return own_metrics().get(name) or _find(name, _CONSTANTS)
+
+
+def own_metrics() -> dict[str, Any]:
+    metrics = import_module("sklearn_mtl.metrics")
+    return {name: getattr(metrics, name) for name in metrics.__all__}
 
 
 def _find(name: str, table: dict[str, str]) -> Any:

@@ -70,7 +70,8 @@ def load(path: str | os.PathLike[str], *, mmap: bool = True) -> Any:
     Raises
     ------
     ValueError
-        If the file is truncated, altered, from a newer release, or not written by `save`.
+        If the file is truncated, altered, from a newer release, or not written by `save`, or if a
+        model in it lacks something that it needs to predict.
 
     Examples
     --------
@@ -81,7 +82,7 @@ def load(path: str | os.PathLike[str], *, mmap: bool = True) -> Any:
     path = os.fspath(path)
     try:
         with open(path, "rb") as file:
-            description, arrays = read_container(file, mmap)
-        return Decoder(arrays).build(description)
+            description, arrays, version = read_container(file, mmap)
+        return Decoder(arrays, version).build(description)
     except ValueError as error:
         raise ValueError(f"Cannot load {path!r}: {error}") from error

@@ -15,13 +15,14 @@ from typing import BinaryIO
 import numpy as np
 
 from .._typing import Array
+from .._version import __version__
+from ._schema import VERSION
+from ._state import check_version
 
-#: Raise it whenever the layout, the encoding or the attributes of a fitted model change.
-VERSION = 1
 #: As in PNG, it cannot survive a transfer as text.
 MAGIC = b"\x89SKLEARN-MTL\r\n\x1a\n"
-#: The magic, the version, and where the description starts and stops.
-HEADER = struct.Struct("<16sI4xQQ24x")
+#: The magic, the version, where the description starts and stops, and the release.
+HEADER = struct.Struct("<16sI4xQQ24s")
 #: Arrays start at multiples of this, which is a cache line.
 ALIGNMENT = 64
 #: Each checksum covers this many bytes, so that threads can share the work.
@@ -38,7 +39,7 @@ def padded(n_bytes: int) -> int:
 def write_container(file: BinaryIO, description: bytes, arrays: list[Array]) -> None:
     """Write contiguous one-dimensional arrays and their description to a new, readable file."""
     start = HEADER.size + sum(padded(array.nbytes) for array in arrays)
-    file.write(HEADER.pack(MAGIC, VERSION, start, start + len(description)))
+    file.write(HEADER.pack(MAGIC, VERSION, start, start + len(description), __version__.encode()))
     for array in arrays:
         file.write(array.view(np.uint8).data)
         file.write(bytes(padded(array.nbytes) - array.nbytes))
@@ -48,10 +49,10 @@ def write_container(file: BinaryIO, description: bytes, arrays: list[Array]) -> 
     file.write(checksums)
 
 
-def read_container(file: BinaryIO, mapped: bool) -> tuple[bytes, memoryview]:
-    """Verify every byte, and return the description and the memory of the arrays."""
+def read_container(file: BinaryIO, mapped: bool) -> tuple[bytes, memoryview, int]:
+    """Verify every byte, and return the description, the memory of the arrays and the version."""
     size = os.fstat(file.fileno()).st_size
-    start, stop = _check_header(file.read(HEADER.size), size)
+    version, start, stop = _check_header(file.read(HEADER.size), size)
     file.seek(stop)
     if file.read() != _checksums(file, stop):
         raise ValueError("it is damaged or was altered, as its checksums do not match.")
@@ -64,10 +65,10 @@ def read_container(file: BinaryIO, mapped: bool) -> tuple[bytes, memoryview]:
         content = memoryview(mmap.mmap(file.fileno(), start, access=mmap.ACCESS_COPY))
     else:
         content = np.fromfile(file, np.uint8, start).data
-    return description, content[HEADER.size :]
+    return description, content[HEADER.size :], version
 
 
-def _check_header(header: bytes, size: int) -> tuple[int, int]:
+def _check_header(header: bytes, size: int) -> tuple[int, int, int]:
     if not header:
         raise ValueError("it is empty.")
     if header.startswith(b"\x80"):
@@ -76,19 +77,18 @@ def _check_header(header: bytes, size: int) -> tuple[int, int]:
         raise ValueError("it was not written by sklearn_mtl.save, or its start is damaged.")
     if len(header) < HEADER.size:
         raise ValueError(f"it is truncated, with only {size} bytes.")
-    _, version, start, stop = HEADER.unpack(header)
-    if version > VERSION:
-        raise ValueError(
-            f"it has format version {version}, and this release reads up to version {VERSION}. "
-            "It is from a newer release of sklearn_mtl, so upgrade, or else it is damaged."
-        )
+    _, version, start, stop, release = HEADER.unpack(header)
+    try:
+        check_version(version, release.rstrip(b"\0").decode(errors="replace"))
+    except ValueError as error:  # Its checksums may be of a newer kind too.
+        raise ValueError(f"{error} Or else it is damaged.") from None
     expected = stop + 4 * -(-stop // BLOCK_SIZE)
     if size != expected:
         fault = "truncated" if size < expected else "extended"
         raise ValueError(f"it is {fault} or damaged, with {size:,} bytes instead of {expected:,}.")
     if not HEADER.size <= start < stop:
         raise ValueError("its header is damaged.")
-    return start, stop
+    return version, start, stop
 
 
 def _checksums(file: BinaryIO, stop: int) -> bytes:

@@ -1,7 +1,6 @@
 """A model from the JSON and raw arrays that `_encoding` made.
 
 Nothing in the file is trusted: names pass through `_allowed`, and arrays stay inside the file.
-Classes migrate the attributes of earlier releases in ``__setstate__``, which serves pickles too.
 """
 
 import inspect
@@ -13,18 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from .._hierarchy import Hierarchy
-from .._repair._draft import Edit
 from .._typing import Array, Sparse
 from .._validation import index_problem
 from ._allowed import COLLECTIONS, RAW_KINDS, SPARSE_LAYOUTS, TEXTS, allowed_class, allowed_constant
+from ._classes import defined
+from ._state import blank, current_name, stored_class
 
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError)
 
 
 class Decoder:
-    def __init__(self, arrays: memoryview) -> None:
-        self._arrays = arrays
+    def __init__(self, arrays: memoryview, version: int) -> None:
+        self._arrays, self._version = arrays, version
         self._shared: dict[int, Any] = {}
 
     def build(self, description: bytes) -> Any:
@@ -39,7 +38,7 @@ class Decoder:
             return node
         if "same" in node:
             return self._shared[node["same"]]
-        value = _blank(node["object"]) if "object" in node else self._data(node)
+        value = _blank(node["object"], self._version) if "object" in node else self._data(node)
         if "id" in node:
             self._shared[node["id"]] = value
         if "object" in node:
@@ -64,10 +63,10 @@ class Decoder:
             case {"text": kind, "value": text}:
                 return TEXTS[kind][1](text)
             case {"hierarchy": nodes, "edges": edges}:
-                nodes = self._array(nodes)
-                return Hierarchy(nodes[self._array(edges)], nodes.tolist())
+                nodes, names = self._array(nodes), self._decode(node.get("names"))
+                return defined("Hierarchy")(nodes[self._array(edges)], nodes.tolist(), names)
             case {"edit": fields}:
-                return Edit(*self._items(fields))
+                return defined("Edit")(*self._items(fields))
             case {"folder": location}:
                 return location
             case {"sparse": kind, "layout": layout, "shape": shape, "parts": parts}:
@@ -142,7 +141,9 @@ def _require(found: Any, name: str) -> Any:
     return found
 
 
-def _blank(name: str) -> Any:
+def _blank(name: str, version: int) -> Any:
+    if kind := stored_class(current_name(name, version)):
+        return blank(kind, version)
     return object.__new__(_require(allowed_class(name), name))
 
 
@@ -153,7 +154,7 @@ def _restore(instance: Any, state: dict[str, Any]) -> None:
         if name.startswith("__") or inspect.isroutine(inspect.getattr_static(kind, name, None)):
             raise ValueError(f"it would replace {kind.__name__}.{name}, which is not data.")
     if hasattr(kind, "__setstate__"):
-        instance.__setstate__(state)  # scikit-learn's warns if its version has changed.
+        instance.__setstate__(state)  # Ours migrates, and scikit-learn's warns of a new version.
     else:
         vars(instance).update(state)
 

@@ -6,20 +6,18 @@ first key says what it is. If it occurs again, it gets an ``"id"`` for ``{"same"
 
 import json
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from joblib import Memory
 
-from .._corpus import Corpus, OmittedCorpus
-from .._hierarchy import Hierarchy
-from .._repair._draft import Edit
 from .._typing import Array, Sparse
 from .._validation import index_problem
 from ._allowed import COLLECTIONS, RAW_KINDS, SPARSE_LAYOUTS, TEXTS, allowed_class, allowed_constant
+from ._classes import defined
 from ._container import padded
+from ._state import state_of
 
 Node = dict[str, Any]
 
@@ -65,8 +63,8 @@ class Encoder:
             return {"same": number}
         node = {}
         self._seen[id(value)] = len(self._seen), node, value
-        if isinstance(value, Corpus) and not self._keep_corpus:
-            value = OmittedCorpus(repr(value))
+        if not self._keep_corpus and isinstance(value, defined("Corpus")):
+            value = defined("OmittedCorpus")(repr(value))
         if allowed_class(type(value).__name__) is type(value):
             # The name comes first, since attributes may refer back, as metadata requests do.
             node["object"] = type(value).__name__
@@ -76,13 +74,8 @@ class Encoder:
         return node
 
     def _state(self, instance: Any) -> Node:
-        state = {
-            name: value
-            for name, value in (instance.__getstate__() or {}).items()
-            # Caches fill again, and callbacks watch a fit without being part of the model.
-            if not isinstance(getattr(type(instance), name, None), cached_property)
-            and name != "_skl_callbacks"
-        }
+        state = state_of(instance)
+        state.pop("_skl_callbacks", None)  # They watch a fit without being part of the model.
         names = list(state)
         values = self._each(state.values(), lambda position: f".{names[position]}")
         return dict(zip(names, values, strict=True))
@@ -102,9 +95,10 @@ class Encoder:
             return {kind.__name__: self._items([value.start, value.stop, value.step])}
         if kind in _TEXT_NAMES:
             return {"text": _TEXT_NAMES[kind], "value": str(value)}
-        if kind is Hierarchy:
-            return {"hierarchy": self._array(value.nodes), "edges": self._array(value.edges)}
-        if kind is Edit:
+        if kind is defined("Hierarchy"):
+            node = {"hierarchy": self._array(value.nodes), "edges": self._array(value.edges)}
+            return node | {"names": self._encode(value.names)}
+        if kind is defined("Edit"):
             return {"edit": self._items(list(value))}
         if kind is Memory:  # Building one would create its folder. Pipelines take the name too.
             return {"folder": value.location and str(value.location)}

@@ -1,0 +1,105 @@
+"""What stored models hold, and how that has changed. It serves `save` and pickles alike.
+
+docs/architecture.rst says how to add a line. No line names a module: moving a class needs none.
+"""
+
+from ._changes import Added, Change, Removed
+
+_LINEAR = """HierCostClassifier MTLNeighborhoodClassifier MTLNeighborhoodClassifierCV
+    MultiTaskClassifier RecursiveRegularizationClassifier SSLNeighborhoodClassifier STLClassifier
+    STLClassifierCV TLNeighborhoodClassifier TLNeighborhoodClassifierCV"""
+_MULTI_LABEL = f"""{_LINEAR} AdaptiveTransferClassifier HierarchicalBayesClassifier
+    MultiHierarchyClassifier SCutClassifier TaxonomyClassifier TopDownClassifier"""
+_LABELS = "classes_ _indicator_format n_features_in_"
+_WEIGHTS = f"{_LABELS} coef_ intercept_"
+_NODE_WEIGHTS = f"{_LABELS} _factor _node_coef _node_intercept"
+
+#: Each class that is stored by its attributes, and those without which it cannot predict.
+#: An estimator's parameters and a dataclass's fields go without saying.
+STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
+    "AdaptiveTransferClassifier": f"{_WEIGHTS} _topics",
+    "HierarchicalBayesClassifier": f"{_WEIGHTS} multi_class_",
+    "HierarchicalSVC": _NODE_WEIGHTS,
+    "MultiHierarchyClassifier": f"{_WEIGHTS} class_hierarchies_ hierarchies_",
+    "OrthogonalTransferClassifier": f"{_NODE_WEIGHTS} _paths _starts",
+    "SCutClassifier": "classes_ _indicator_format estimator_ thresholds_",
+    "TaxonomyClassifier": f"{_LABELS} _scorer _topics evidence_weights_",
+    "TaxonomyFlattener": "estimator_ hierarchy_",
+    "TaxonomyRewirer": "estimator_ hierarchy_",
+    "TopDownClassifier": f"{_LABELS} _detector _model",
+    "TransferPipeline": "",
+    # Transformers
+    "BBitMinwiseHasher": "n_features_in_ key_",
+    "LocalitySensitiveHasher": "n_features_in_ _heads _links columns_",
+    "OnePermutationHasher": "n_features_in_ key_",
+    "TanimotoNeighbors": "n_features_in_ _references n_samples_fit_",
+    # Parameters
+    "ConcatenatedLabels": "",
+    "Corpus": "X y",
+    "Labels": "",
+    "OmittedCorpus": "",
+    "RareClassKFold": "keep_classes n_splits random_state shuffle",
+    # Parts of fitted models
+    "Evidence": """_ancestor_sizes _ancestors _ballots _lineage _means _n_features _nearest _own
+        _smallness _voters log_sizes""",
+    "IndicatorFormat": "",
+    "Model": "",
+    "References": "X binary columns norms sparse",
+    "Remains": "",
+    "Scorer": "_is_multi_label _logistic _tempering _thresholds evidence weights",
+    "Topics": "",
+    "Tree": "",
+}
+
+#: The classes that are stored as the arguments of their constructors, which only ever gain some.
+CONSTRUCTED = ("Edit", "Hierarchy")
+
+#: The changes that lead to each version, in order. Releases 0.1.0 and 0.2.0 wrote version 1.
+MIGRATIONS: dict[int, list[Change]] = {
+    2: [  # 0.3.0
+        Removed("References", "_transposed"),
+        Added(_MULTI_LABEL, "_set_rules", {}),
+    ],
+}
+
+VERSION = max(MIGRATIONS)
+
+#: What pickles of version 1 import. Later ones name no module, so this is complete.
+OLD_PATHS = {
+    "_corpus": "Corpus OmittedCorpus",
+    "_flat._multi_task": "MTLNeighborhoodClassifier",
+    "_flat._semi_supervised": "SSLNeighborhoodClassifier",
+    "_flat._single_task": "STLClassifier",
+    "_flat._transfer": "TLNeighborhoodClassifier",
+    "_hashing._minwise": "BBitMinwiseHasher OnePermutationHasher",
+    "_hashing._sampling": "LocalitySensitiveHasher",
+    "_hierarchy._graph": "Hierarchy",
+    "_joint._multi_hierarchy": "MultiHierarchyClassifier",
+    "_joint._multi_task": "MultiTaskClassifier",
+    "_labels": "ConcatenatedLabels IndicatorFormat Labels",
+    "_neighbors._estimator": "TanimotoNeighbors",
+    "_neighbors._search": "References",
+    "_pipeline": "TransferPipeline",
+    "_recommended._adaptive": "AdaptiveTransferClassifier",
+    "_recommended._evidence": "Evidence",
+    "_recommended._scorer": "Scorer",
+    "_recommended._taxonomy": "TaxonomyClassifier",
+    "_recommended._topics": "Topics",
+    "_repair._draft": "Edit",
+    "_repair._flattener": "TaxonomyFlattener",
+    "_repair._rewirer": "TaxonomyRewirer",
+    "_structured._orthogonal": "OrthogonalTransferClassifier",
+    "_structured._svc": "HierarchicalSVC",
+    "_taxonomy._bayes": "HierarchicalBayesClassifier",
+    "_taxonomy._hier_cost": "HierCostClassifier",
+    "_taxonomy._recursive": "RecursiveRegularizationClassifier",
+    "_thresholds": "SCutClassifier",
+    "_top_down._estimator": "TopDownClassifier",
+    "_top_down._model": "Model",
+    "_top_down._tree": "Tree",
+    "_tuning._neighborhood": "MTLNeighborhoodClassifierCV TLNeighborhoodClassifierCV",
+    "_tuning._single_task": "STLClassifierCV",
+    "metrics._flat": "lshtc_macro_f1_score macro_mcc_score",
+    "metrics._hierarchical": """hierarchical_f1_score hierarchical_precision_score
+        hierarchical_recall_score lca_f1_score tree_error""",
+}
