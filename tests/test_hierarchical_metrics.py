@@ -26,20 +26,58 @@ label_sets = st.sets(nodes, max_size=3)
 
 @pytest.mark.parametrize("hierarchy", [TOY, FOREST])
 @pytest.mark.parametrize(
-    ("predicted", "f1", "f1_with_root", "error", "lca_f1"),
+    ("predicted", "f1", "error", "lca_f1"),
     [
-        ("a1", 1, 1, 0, 1),
-        ("a2", 1 / 2, 2 / 3, 2, 1 / 2),
-        ("b1", 0, 1 / 3, 4, 1 / 3),
-        ("A", 2 / 3, 4 / 5, 1, 2 / 3),
+        ("a1", 1, 0, 1),
+        ("a2", 1 / 2, 2, 1 / 2),
+        ("b1", 0, 4, 1 / 3),
+        ("A", 2 / 3, 1, 2 / 3),
     ],
 )
-def test_toy_tree(hierarchy, predicted, f1, f1_with_root, error, lca_f1):
+def test_toy_tree(hierarchy, predicted, f1, error, lca_f1):
     arguments = ["a1"], [predicted], hierarchy
     assert hierarchical_f1_score(*arguments) == pytest.approx(f1)
-    assert hierarchical_f1_score(*arguments, include_root=True) == pytest.approx(f1_with_root)
     assert tree_error(*arguments) == error
     assert lca_f1_score(*arguments) == pytest.approx(lca_f1)
+
+
+@pytest.mark.parametrize("average", ["samples", "micro"])
+@pytest.mark.parametrize(
+    ("hierarchy", "expected"),
+    [
+        (TOY, [1, 3 / 4, 1 / 2, 6 / 7]),
+        (FOREST, [1, 2 / 3, 1 / 3, 4 / 5]),
+        (Hierarchy.from_paths(["0/A/a1", "0/A/a2", "0/B/b1"]), [1, 2 / 3, 1 / 3, 4 / 5]),
+    ],
+    ids=["tree", "forest", "root 0"],
+)
+def test_roots_count_as_in_the_lshtc_contests(hierarchy, expected, average):
+    scores = [
+        hierarchical_f1_score(["a1"], [predicted], hierarchy, average=average, include_root=True)
+        for predicted in ("a1", "a2", "b1", "A")
+    ]
+    assert scores == pytest.approx(expected)
+
+
+@given(dags, st.lists(st.tuples(label_sets, label_sets), min_size=1, max_size=6), st.booleans())
+def test_the_further_root_agrees_with_sets(edges, rows, has_root_0):
+    def rename(node):
+        return 9 - node if has_root_0 else node + 1  # Node 9 never has a parent.
+
+    hierarchy = Hierarchy.from_edges(
+        [(rename(parent), rename(child)) for parent, child in edges], map(rename, range(10))
+    )
+    graph = hierarchy.to_networkx()
+    rows = [[set(map(rename, labels)) for labels in row] for row in rows]
+
+    def extend(labels):
+        return labels.union(*(nx.ancestors(graph, label) | {0} for label in labels))
+
+    extended = [(extend(t), extend(p)) for t, p in rows]
+    expected = np.mean([2 * len(t & p) / max(len(t) + len(p), 1) for t, p in extended])
+    y_true, y_pred = zip(*rows, strict=True)
+    score = hierarchical_f1_score(y_true, y_pred, hierarchy, average="samples", include_root=True)
+    assert score == pytest.approx(expected)
 
 
 def test_one_name_under_two_parents_earns_nothing():
@@ -96,6 +134,10 @@ def test_lca_f1_follows_the_distance_in_a_tree(edges, true, predicted):
         ("rAc rBc rAb rBb rBd", "c", "bd", 2 / 5),
         # c reuses the B that b needs, not A: {b, c, B, r} against {x, r}.
         ("rAc rBc rBb rx", "bc", "x", 1 / 3),
+        # Two routes are equally short, through A and through r. Either way the score is the same.
+        ("rABc rc", "c", "A", 1 / 2),
+        # b meets a at A, though x meets b higher up: {a, b, A, r} against {a, x, A, r}.
+        ("rAa rAb rx", "ab", "ax", 3 / 4),
         ("rAa", "a", "", 0),
     ],
 )

@@ -39,7 +39,9 @@ def hierarchical_f1_score(
     average : {"micro", "samples"}, default="micro"
         Pool the counts of all rows, or average the rows' scores.
     include_root : bool, default=False
-        Count the root, which every row gets right.
+        Count the roots and one further root above them, even above a single one, as the LSHTC and
+        BioASQ challenges do. A root labelled 0 is that further root. With ``average="samples"``,
+        the score is that of their program, HEMKit.
 
     Returns
     -------
@@ -136,7 +138,8 @@ def lca_f1_score(
     """Return the mean F1 of the rows' labels, extended only up to their lowest common ancestors.
 
     For one label a row in a tree, a row scores ``2 / (2 + distance)``. A row with no true or no
-    predicted label scores 0. `hierarchical_f1_score` describes the arguments.
+    predicted label scores 0. `hierarchical_f1_score` describes the arguments, and
+    :doc:`/evaluation` says where HEMKit differs.
 
     Examples
     --------
@@ -213,11 +216,15 @@ def _overlap(
 ) -> list[Array]:
     """Count each row's true nodes, predicted nodes and nodes that are both, ancestors included."""
     check_flag("include_root", include_root)
-    hierarchy, T, P = _encode(y_true, y_pred, hierarchy, classes)
+    rooted, T, P = _encode(y_true, y_pred, hierarchy, classes)
     used = np.union1d(T.indices, P.indices)
-    ancestors = hierarchy.ancestors(used)
+    ancestors = rooted.ancestors(used)
     T, P = T[:, used] @ ancestors, P[:, used] @ ancestors
-    counted = (include_root | ~hierarchy.is_root).astype(float)
+    counted = (~rooted.is_root).astype(float)
+    if include_root:
+        roots = hierarchy.nodes[hierarchy.is_root]
+        counted[rooted.index(roots)] = roots.astype(str) != "0"
+        counted[rooted.is_root] += 1  # Above every label, as the further root is.
     return [nodes @ counted for nodes in (T, P, T.multiply(P))]
 
 
