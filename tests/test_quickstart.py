@@ -36,3 +36,19 @@ def test_a_folder(macro_f1, tmp_path):
         lines = [json.dumps({"text": text, "labels": [label]}) for text, label in documents.items()]
         (tmp_path / f"{name}.jsonl.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
     assert macro_f1(tmp_path) == {"STL": 33.3, "MTL": 100.0}
+
+
+@pytest.mark.parametrize(
+    ("pair", "options"),
+    [
+        ("naics_uksic", []),
+        ("naics_uksic", ["--train", "train_3shot"]),
+        ("noc_onet", ["--train", "train_3shot"]),
+        ("hwu64_clinc150", ["--train", "train_5shot"]),
+        ("banking77_clinc150", ["--train", "train_5shot"]),
+    ],
+)
+def test_real_pairs(macro_f1, data_folder, pair, options):
+    scores = macro_f1(data_folder / pair, *options)
+    assert scores.keys() == {"STL", "MTL"}
+    assert min(scores.values()) > 30  # Chance is below 2.
