@@ -1,27 +1,35 @@
 """A pipeline that carries an external corpus through its steps."""
 
 import copy
-import inspect
 import time
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.callback import with_callbacks
+from sklearn.compose import ColumnTransformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import get_tags
-from sklearn.utils.metadata_routing import process_routing
+from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, check_memory, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted, check_memory
 
+from ._columns import PartialCorpus, absent_columns, align, selections, transform_corpus
 from ._corpus import Corpus, OmittedCorpus, check_corpus, n_rows
+from ._lending import check_transform_input, lend
 from ._stacking import split_rows, stack_rows
+from ._steps import borrows, fits_as, is_passthrough, is_supervised, takes_texts
 from ._typing import Array, MatrixLike
 
 #: Keyword arguments for each method of one step.
 _StepParams = dict[str, dict[str, Any]]
 _METHODS = ("fit", "fit_transform", "fit_predict", "transform")
+_SELECT_TEXTS = (
+    "Give a vectoriser the column itself, as in X['text'] and not X[['text']], or select it with a "
+    "ColumnTransformer."
+)
 
 
 class TransferPipeline(Pipeline):
@@ -40,6 +48,7 @@ class TransferPipeline(Pipeline):
         The transformers and the final estimator, in order.
     external : Corpus, default=None
         The external corpus, in the form that ``X`` will have. With None, this is a plain pipeline.
+        Before a `~sklearn.compose.ColumnTransformer`, it may have only some columns of ``X``.
     memory : str or joblib.Memory, default=None
         Where to cache fitted transformers and their output for both corpora.
     verbose : bool, default=False
@@ -56,6 +65,7 @@ class TransferPipeline(Pipeline):
     """
 
     transform_input = None
+    __metadata_request__fit: ClassVar = {"external": True}
 
     def __init__(
         self,
@@ -123,6 +133,10 @@ class TransferPipeline(Pipeline):
         if len(self) > 1:
             X = self[:-1].transform(X)
         return self[-1].predict_top_k(X, *args, **kwargs)
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Return the steps' routing, with a request for ``external`` even if no step takes it."""
+        return super().get_metadata_routing().add_self_request(self)
 
     def without_corpus(self) -> Self:
         """Return a pipeline to pickle or deploy, with the same steps but not the corpus.
@@ -195,7 +209,7 @@ def _fit_steps(
         X = result
         task = context.subcontext(task_name=f"fit-{name}")
         task.call_on_fit_task_begin(estimator=pipeline, X=X, y=y)
-        if not _is_passthrough(step):
+        if not is_passthrough(step):
             fit_step = _fit_step
             if caching and not final:
                 step, fit_step = clone(step), memory.cache(_fit_step, ignore=["task"])
@@ -226,28 +240,87 @@ def _fit_step(
 ) -> tuple[Any, Any, Corpus]:
     """Return the fitted step, the result of its ``method`` and the corpus for the next step."""
     with task.propagate_callback_context(step):
-        if isinstance(step, Pipeline):
+        if fits_as(step, Pipeline) or fits_as(step, TransferPipeline):
             return step, *_fit_steps(step, method, X, y, external, params[method], last=last)
 
-        borrows = any(has_fit_parameter(part, "external") for part in _parts(step))
         predicts = last and (hasattr(step, "predict") or not hasattr(step, "transform"))
-        if borrows or predicts or any(map(_needs_labels, _parts(step))):
-            result = _call(step, method, X, y, params, {"external": external} if borrows else {})
-            return (
-                step,
-                result,
-                external if last else Corpus(step.transform(external.X), external.y),
-            )
+        if borrows(step) or not predicts:
+            external = align(step, X, external)
+        if borrows(step):
+            with lend(step, external, TransferPipeline) as extra:
+                result = _call(step, method, X, y, params, extra)
+        elif not (predicts or is_supervised(step) or isinstance(external, PartialCorpus)):
+            return step, *_fit_on_both(step, method, X, external, params)
+        elif isinstance(step, ColumnTransformer) and hasattr(X, "shape"):
+            result = _fit_columns(step, method, X, y, external, params[method])
+        else:
+            result = _call(step, method, X, y, params, {})
+        return step, result, external if last else transform_corpus(step, external)
 
-        both, n_target = stack_rows(X, external.X)
-        params = {name: _weigh_external_rows(params[name], external) for name in params}
-        result = _call(step, method, both, None, params, {})
-        if method == "fit":
-            return step, result, external
-        result, X_external = split_rows(result, n_target)
-        if hasattr(X, "iloc") and hasattr(result, "iloc"):
-            result = result.set_axis(X.index)
-        return step, result, Corpus(X_external, external.y)
+
+def _fit_on_both(
+    step: Any, method: str, X: MatrixLike, external: Corpus, params: _StepParams
+) -> tuple[Any, Corpus]:
+    both, n_target = stack_rows(X, external.X)
+    if takes_texts(step) and len(getattr(X, "shape", ())) == 2:
+        raise ValueError(f"{type(step).__name__} takes texts, but X is a table. {_SELECT_TEXTS}")
+    params = {name: _weigh_external_rows(params[name], external) for name in params}
+    result = _call(step, method, both, None, params, {})
+    if method == "fit":
+        return result, external
+    if n_rows(result) != n_rows(both):
+        raise ValueError(
+            f"{type(step).__name__} made {n_rows(result)} rows of {n_rows(both)}, so the two "
+            f"corpora cannot be parted again. {_SELECT_TEXTS if hasattr(X, 'columns') else ''}"
+        )
+    result, X_external = split_rows(result, n_target)
+    if hasattr(X, "iloc") and hasattr(result, "iloc"):
+        result = result.set_axis(X.index)
+    return result, Corpus(X_external, external.y)
+
+
+class _Fitted(FrozenEstimator):
+    """Also holds a transformer that learns nothing, and so never looks fitted."""
+
+    def fit(self, X: MatrixLike, y: MatrixLike = None, **params: Any) -> Self:
+        return self
+
+
+def _fit_columns(
+    step: ColumnTransformer,
+    method: str,
+    X: MatrixLike,
+    y: MatrixLike,
+    external: Corpus,
+    params: dict[str, Any],
+) -> Any:
+    """Fit on both corpora the parts that can be, and let the step fit the others on the target."""
+    step._validate_transformers()
+    routed = process_routing(step, "fit_transform", **params) if params else {}
+    absent, fitted = absent_columns(external), {}
+    # A step that mixed filler into the other columns has left none to learn from.
+    usable = absent.size and (absent.any() or not isinstance(external, PartialCorpus))
+    for name, part, columns in selections(step, X) if usable else ():
+        if not (isinstance(part, str) or is_supervised(part) or absent[columns].any()):
+            ours, theirs = (_safe_indexing(rows, columns, axis=1) for rows in (X, external.X))
+            fitted[name] = _Fitted(clone(part))
+            own = {"fit": routed[name]["fit_transform"] if params else {}}
+            _fit_on_both(fitted[name].estimator, "fit", ours, Corpus(theirs, external.y), own)
+
+    transformers, remainder = step.transformers, step.remainder
+    step.transformers = [(name, fitted.get(name, part), at) for name, part, at in transformers]
+    step.remainder = fitted.get("remainder", remainder)
+    try:
+        wanted = step.get_metadata_routing().consumes(method, params) if params else ()
+        result = getattr(step, method)(X, y, **{key: params[key] for key in wanted})
+    finally:
+        step.transformers, step.remainder = transformers, remainder
+    step._remainder = "remainder", remainder, step._remainder[2]
+    step.transformers_ = [
+        (name, part.estimator if name in fitted else part, at)
+        for name, part, at in step.transformers_
+    ]
+    return result
 
 
 def _call(
@@ -256,22 +329,6 @@ def _call(
     if hasattr(step, method):
         return getattr(step, method)(X, y, **params[method], **extra)
     return step.fit(X, y, **params["fit"], **extra).transform(X, **params["transform"])
-
-
-def _parts(step: Any) -> list[Any]:
-    """Return a step and all the estimators inside it."""
-    nested = step.get_params(deep=True).values() if hasattr(step, "get_params") else ()
-    return [part for part in (step, *nested) if hasattr(part, "fit") and not isinstance(part, type)]
-
-
-def _needs_labels(estimator: Any) -> bool:
-    # The tags of univariate selectors deny it, because a score function may do without labels.
-    if hasattr(estimator, "score_func"):
-        return True
-    if hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).target_tags.required:
-        return True
-    y = inspect.signature(estimator.fit).parameters.get("y")
-    return y is not None and y.default is y.empty
 
 
 def _weigh_external_rows(params: dict[str, Any], external: Corpus) -> dict[str, Any]:
@@ -305,15 +362,10 @@ def _route(pipeline: Pipeline, method: str, params: dict[str, Any]) -> dict[str,
     return routed
 
 
-def _is_passthrough(step: Any) -> bool:
-    return step is None or step == "passthrough"
-
-
 def _check_pipeline(pipeline: Pipeline, external: Corpus) -> None:
     own = getattr(pipeline, "external", None)
     if own not in (None, external) and not isinstance(own, OmittedCorpus):
         raise ValueError("A TransferPipeline that has an external corpus was given another.")
-    if set(pipeline.transform_input or ()) - {"X_external"}:
-        raise ValueError("A pipeline inside a TransferPipeline cannot use transform_input.")
+    check_transform_input(pipeline)
     # The stock checks of names and steps, so that both pipelines refuse the same things.
     pipeline._validate_steps()

@@ -65,7 +65,7 @@ def stack_rows(X: MatrixLike, X_external: MatrixLike) -> tuple[MatrixLike, int]:
             return stack_rows(X, both[n_target:].toarray())
         return (sp.csr_matrix(both) if sp.isspmatrix(X) else both), n_target
     if hasattr(X, "columns") and hasattr(X_external, "columns"):
-        X_external = _frame_like(X, X_external)
+        X_external = frame_like(X, X_external)
     if hasattr(X, "iloc"):
         return _stack_pandas(X, X_external), n_target
     if hasattr(X, "columns"):
@@ -85,11 +85,16 @@ def split_rows(both: MatrixLike, n_target: int) -> tuple[MatrixLike, MatrixLike]
     return rows[:n_target], rows[n_target:]
 
 
+def holds_texts(X: MatrixLike) -> bool:
+    """Tell whether each row is a text."""
+    return len(getattr(X, "shape", ())) < 2 and isinstance(next(iter(X), None), str | bytes)
+
+
 def _describe_row(X: MatrixLike) -> str | None:
     """Say what a row is, unless it is something that only the steps understand."""
     if len(getattr(X, "shape", ())) == 2:
         return f"{X.shape[1]} features"
-    return "a text" if isinstance(next(iter(X), None), str | bytes) else None
+    return "a text" if holds_texts(X) else None
 
 
 def _stack_pandas(X: MatrixLike, X_external: MatrixLike) -> MatrixLike:
@@ -111,10 +116,13 @@ def _stack_polars(X: MatrixLike, X_external: MatrixLike) -> MatrixLike:
     return pl.concat([X, X_external.select(X.columns)], how="vertical_relaxed")
 
 
-def _frame_like(X: MatrixLike, X_external: MatrixLike) -> MatrixLike:
+def frame_like(X: MatrixLike, X_external: MatrixLike) -> MatrixLike:
     """Return the external frame in X's library, in which columns are then matched by name."""
     if missing := [name for name in X.columns if name not in X_external.columns]:
-        raise ValueError(f"The external corpus lacks these columns of X: {missing}.")
+        raise ValueError(
+            f"The external corpus lacks these columns of X: {missing}. Only a ColumnTransformer "
+            "can tell which of its transformers need them, so make one the first step."
+        )
     if hasattr(X_external, "iloc") == hasattr(X, "iloc"):
         return X_external
     return type(X)({name: X_external[name].to_numpy() for name in X.columns})
