@@ -9,11 +9,10 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
-from sklearn.utils._indexing import _get_column_indices
 
 from ._corpus import Corpus, n_rows
 from ._stacking import frame_like, holds_texts
-from ._steps import first_step, is_passthrough
+from ._steps import first_step, keeps_columns
 from ._typing import Array, MatrixLike
 
 
@@ -54,16 +53,16 @@ def selections(step: ColumnTransformer, X: MatrixLike) -> Iterator[tuple[str, An
     remaining = set(range(X.shape[1]))
     for name, part, columns in step.transformers:
         columns = columns(X) if callable(columns) else columns
-        if positions := _get_column_indices(X, columns):
+        if positions := _positions(X, columns):
             remaining -= set(positions)
-            yield name, part, int(positions[0]) if np.isscalar(columns) else positions
+            yield name, part, positions[0] if np.isscalar(columns) else positions
     if remaining:
         yield "remainder", step.remainder, sorted(remaining)
 
 
 def transform_corpus(step: Any, corpus: Corpus) -> Corpus:
     """Transform a corpus by a fitted step. What comes of filler is zero, so it weighs nothing."""
-    if is_passthrough(step) or (hasattr(step, "fit_resample") and not hasattr(step, "transform")):
+    if keeps_columns(step):
         return corpus
     if not isinstance(corpus, PartialCorpus):
         return Corpus(step.transform(corpus.X), corpus.y)
@@ -91,6 +90,17 @@ def transform_corpus(step: Any, corpus: Corpus) -> Corpus:
 def _width(X: MatrixLike) -> int:
     shape: Any = getattr(X, "shape", ())
     return shape[1] if len(shape) == 2 else 0
+
+
+def _positions(X: MatrixLike, columns: Any) -> list[int]:
+    """Resolve any way that a ``ColumnTransformer`` has to select columns."""
+    if not hasattr(X, "columns"):
+        return np.atleast_1d(np.arange(X.shape[1])[columns]).tolist()
+    selected = _safe_indexing(X, columns, axis=1)
+    places = {name: place for place, name in enumerate(X.columns)}
+    return [
+        places[name] for name in ([selected.name] if np.isscalar(columns) else selected.columns)
+    ]
 
 
 def _text_column(reader: Any, X: MatrixLike, texts: MatrixLike) -> Any:
@@ -151,7 +161,7 @@ def _absent_blocks(step: ColumnTransformer, corpus: PartialCorpus, width: int) -
     for name, part, columns in step.transformers_:
         block = step.output_indices_[name]
         if block.stop > block.start:
-            read = corpus.absent[_get_column_indices(corpus.X, columns)]
+            read = corpus.absent[_positions(corpus.X, columns)]
             made = _follow(part, read)
             absent[block] = read.any() if made is None else made
     return absent

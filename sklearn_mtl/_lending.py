@@ -5,7 +5,9 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-from sklearn import get_config
+from sklearn import config_context, get_config
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -13,6 +15,16 @@ from ._columns import transform_corpus
 from ._corpus import Corpus
 from ._steps import borrows, fits_as, parts
 from ._typing import MatrixLike
+
+#: These pass fit parameters on by metadata routing or not at all.
+_NEED_ROUTING = (
+    BaggingClassifier,
+    OneVsOneClassifier,
+    OneVsRestClassifier,
+    OutputCodeClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
 
 
 @contextmanager
@@ -31,8 +43,12 @@ def lend(step: Any, corpus: Corpus, carrier: type) -> Iterator[dict[str, Any]]:
             stock[key] = inner
     for key, inner in stock.items():
         step.set_params(**{key: carrier(inner.steps, memory=inner.memory, verbose=inner.verbose)})
+    routing = get_config()["enable_metadata_routing"] or any(
+        isinstance(part, _NEED_ROUTING) and borrows(part) for part in parts(step)
+    )
     try:
-        yield _fit_params(step, corpus, carrier, wrapper=None)
+        with config_context(enable_metadata_routing=routing):
+            yield _fit_params(step, corpus, carrier, wrapper=None)
     finally:
         for key, inner in stock.items():
             inner.steps = step.get_params()[key].steps

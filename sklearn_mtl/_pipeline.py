@@ -4,32 +4,23 @@ import copy
 import time
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.callback import with_callbacks
 from sklearn.compose import ColumnTransformer
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
-from ._columns import PartialCorpus, absent_columns, align, selections, transform_corpus
-from ._corpus import Corpus, OmittedCorpus, check_corpus, n_rows
+from ._columns import PartialCorpus, align, transform_corpus
+from ._corpus import Corpus, OmittedCorpus, check_corpus
 from ._lending import check_transform_input, lend
-from ._stacking import split_rows, stack_rows
-from ._steps import borrows, fits_as, is_passthrough, is_supervised, takes_texts
+from ._step_fitting import StepParams, call, fit_columns, fit_on_both
+from ._steps import borrows, fits_as, is_passthrough, is_supervised
 from ._typing import Array, MatrixLike
 
-#: Keyword arguments for each method of one step.
-_StepParams = dict[str, dict[str, Any]]
 _METHODS = ("fit", "fit_transform", "fit_predict", "transform")
-_SELECT_TEXTS = (
-    "Give a vectoriser the column itself, as in X['text'] and not X[['text']], or select it with a "
-    "ColumnTransformer."
-)
 
 
 class TransferPipeline(Pipeline):
@@ -234,7 +225,7 @@ def _fit_step(
     X: MatrixLike,
     y: MatrixLike,
     external: Corpus,
-    params: _StepParams,
+    params: StepParams,
     last: bool,
     task: Any,
 ) -> tuple[Any, Any, Corpus]:
@@ -248,101 +239,19 @@ def _fit_step(
             external = align(step, X, external)
         if borrows(step):
             with lend(step, external, TransferPipeline) as extra:
-                result = _call(step, method, X, y, params, extra)
+                result = call(step, method, X, y, params, extra)
         elif not (predicts or is_supervised(step) or isinstance(external, PartialCorpus)):
-            return step, *_fit_on_both(step, method, X, external, params)
+            return step, *fit_on_both(step, method, X, external, params)
         elif isinstance(step, ColumnTransformer) and hasattr(X, "shape"):
-            result = _fit_columns(step, method, X, y, external, params[method])
+            result = fit_columns(step, method, X, y, external, params[method])
         else:
-            result = _call(step, method, X, y, params, {})
+            result = call(step, method, X, y, params, {})
         return step, result, external if last else transform_corpus(step, external)
 
 
-def _fit_on_both(
-    step: Any, method: str, X: MatrixLike, external: Corpus, params: _StepParams
-) -> tuple[Any, Corpus]:
-    both, n_target = stack_rows(X, external.X)
-    if takes_texts(step) and len(getattr(X, "shape", ())) == 2:
-        raise ValueError(f"{type(step).__name__} takes texts, but X is a table. {_SELECT_TEXTS}")
-    params = {name: _weigh_external_rows(params[name], external) for name in params}
-    result = _call(step, method, both, None, params, {})
-    if method == "fit":
-        return result, external
-    if n_rows(result) != n_rows(both):
-        raise ValueError(
-            f"{type(step).__name__} made {n_rows(result)} rows of {n_rows(both)}, so the two "
-            f"corpora cannot be parted again. {_SELECT_TEXTS if hasattr(X, 'columns') else ''}"
-        )
-    result, X_external = split_rows(result, n_target)
-    if hasattr(X, "iloc") and hasattr(result, "iloc"):
-        result = result.set_axis(X.index)
-    return result, Corpus(X_external, external.y)
-
-
-class _Fitted(FrozenEstimator):
-    """Also holds a transformer that learns nothing, and so never looks fitted."""
-
-    def fit(self, X: MatrixLike, y: MatrixLike = None, **params: Any) -> Self:
-        return self
-
-
-def _fit_columns(
-    step: ColumnTransformer,
-    method: str,
-    X: MatrixLike,
-    y: MatrixLike,
-    external: Corpus,
-    params: dict[str, Any],
-) -> Any:
-    """Fit on both corpora the parts that can be, and let the step fit the others on the target."""
-    step._validate_transformers()
-    routed = process_routing(step, "fit_transform", **params) if params else {}
-    absent, fitted = absent_columns(external), {}
-    # A step that mixed filler into the other columns has left none to learn from.
-    usable = absent.size and (absent.any() or not isinstance(external, PartialCorpus))
-    for name, part, columns in selections(step, X) if usable else ():
-        if not (isinstance(part, str) or is_supervised(part) or absent[columns].any()):
-            ours, theirs = (_safe_indexing(rows, columns, axis=1) for rows in (X, external.X))
-            fitted[name] = _Fitted(clone(part))
-            own = {"fit": routed[name]["fit_transform"] if params else {}}
-            _fit_on_both(fitted[name].estimator, "fit", ours, Corpus(theirs, external.y), own)
-
-    transformers, remainder = step.transformers, step.remainder
-    step.transformers = [(name, fitted.get(name, part), at) for name, part, at in transformers]
-    step.remainder = fitted.get("remainder", remainder)
-    try:
-        wanted = step.get_metadata_routing().consumes(method, params) if params else ()
-        result = getattr(step, method)(X, y, **{key: params[key] for key in wanted})
-    finally:
-        step.transformers, step.remainder = transformers, remainder
-    step._remainder = "remainder", remainder, step._remainder[2]
-    step.transformers_ = [
-        (name, part.estimator if name in fitted else part, at)
-        for name, part, at in step.transformers_
-    ]
-    return result
-
-
-def _call(
-    step: Any, method: str, X: MatrixLike, y: MatrixLike, params: _StepParams, extra: dict[str, Any]
-) -> Any:
-    if hasattr(step, method):
-        return getattr(step, method)(X, y, **params[method], **extra)
-    return step.fit(X, y, **params["fit"], **extra).transform(X, **params["transform"])
-
-
-def _weigh_external_rows(params: dict[str, Any], external: Corpus) -> dict[str, Any]:
-    return {
-        key: np.concatenate([value, np.ones(n_rows(external.X))])
-        if key.rpartition("__")[2] == "sample_weight" and np.ndim(value) == 1
-        else value
-        for key, value in params.items()
-    }
-
-
-def _route(pipeline: Pipeline, method: str, params: dict[str, Any]) -> dict[str, _StepParams]:
+def _route(pipeline: Pipeline, method: str, params: dict[str, Any]) -> dict[str, StepParams]:
     """Share fit parameters among the steps, by metadata routing or by their prefixes."""
-    routed: dict[str, _StepParams] = {
+    routed: dict[str, StepParams] = {
         name: {callee: {} for callee in _METHODS} for name, _ in pipeline.steps
     }
     if get_config()["enable_metadata_routing"]:

@@ -38,6 +38,13 @@ def is_passthrough(step: Any) -> bool:
     return step is None or step == "passthrough"
 
 
+def keeps_columns(step: Any) -> bool:
+    """Tell whether a step does nothing, or only resamples the training rows."""
+    return is_passthrough(step) or (
+        hasattr(step, "fit_resample") and not hasattr(step, "transform")
+    )
+
+
 def fits_as(step: Any, kind: type) -> bool:
     """Tell whether a step is of this kind of pipeline, and has no way to fit of its own."""
     return isinstance(step, kind) and all(
@@ -47,10 +54,12 @@ def fits_as(step: Any, kind: type) -> bool:
 
 
 def first_step(step: Any) -> Any:
-    """Return the estimator that reads a step's input, however deep in pipelines it lies."""
-    while isinstance(step, Pipeline):
-        step = next((inner for _, inner in step.steps if not is_passthrough(inner)), None)
-    return step
+    """Return the estimator that reads a step's columns, inside pipelines and searches."""
+    if isinstance(step, Pipeline):
+        readers = (inner for _, inner in step.steps if not keeps_columns(inner))
+        return first_step(next(readers, None))
+    is_wrapper = hasattr(step, "predict") and hasattr(step, "estimator")
+    return first_step(step.estimator) if is_wrapper else step
 
 
 def takes_texts(step: Any) -> bool:

@@ -18,6 +18,7 @@ from sklearn.feature_selection import SelectKBest, chi2
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import Pipeline, make_pipeline, make_union
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -39,10 +40,12 @@ from .test_pipeline import (
     X,
     assert_received_both,
     dense,
+    polars_frame,
     routing,  # noqa: F401
     text_model,
     y,
 )
+from .test_pipeline import frame as matrix_frame
 
 with_and_without_routing = pytest.mark.usefixtures("routing")
 
@@ -135,13 +138,16 @@ def test_calibration_of_a_pipeline():
         assert [labels[0] for labels in fold.estimator[-1].neighbors_] == EXTERNAL.y[:3]
 
 
+@with_and_without_routing
 def test_ensembles():
-    members = [("plain", LogisticRegression()), ("own", make_pipeline(MaxAbsScaler(), Recorder()))]
-    with config_context(enable_metadata_routing=True):
-        member = around(VotingClassifier(members)).fit(X, y)["final"].estimators_[1][-1]
-        assert_received_both(member, MaxAbsScaler().fit(np.r_[X, X_OTHER]), X, X_OTHER)
-        with pytest.raises(ValueError, match="resamples the columns"):
-            around(BaggingClassifier(Recorder(), bootstrap_features=True)).fit(X, y)
+    stock = make_pipeline(MaxAbsScaler(), Recorder())
+    vote = VotingClassifier([("plain", LogisticRegression()), ("stock", stock)])
+    member = around(vote).fit(X, y)["final"].estimators_[1][-1]
+    assert_received_both(member, MaxAbsScaler().fit(np.r_[X, X_OTHER]), X, X_OTHER)
+    for member in around(OneVsRestClassifier(Recorder())).fit(X, y)["final"].estimators_:
+        assert_array_equal(member.external_.X, X_OTHER)
+    with pytest.raises(ValueError, match="resamples the columns"):
+        around(BaggingClassifier(Recorder(), bootstrap_features=True)).fit(X, y)
 
 
 YEARS = 1990.0 + np.arange(60)
@@ -255,6 +261,16 @@ def test_a_supervised_part_leaves_the_others_both_corpora(frame):
     assert_corpus_is_words_then(fit(pd.DataFrame(COLUMNS), other, step), YEARS)
 
 
+@pytest.mark.parametrize("selection", [[1, 2], slice(1, 3), [-3, -2], [False, True, True, False]])
+@pytest.mark.parametrize("container", [np.array, matrix_frame, polars_frame])
+def test_ways_to_select_columns(container, selection):
+    step = ColumnTransformer([("scale", MaxAbsScaler(), selection)], remainder=SelectKBest(k=1))
+    TransferPipeline([("step", step)], external=Corpus(container(X_OTHER), y[:25])).fit(
+        container(X), y
+    )
+    assert_allclose(step.named_transformers_["scale"].scale_, X_OTHER[:, 1:3].max(axis=0))
+
+
 def test_weights_reach_the_parts():
     weights, target = np.arange(60.0), pd.DataFrame({"a": X[:, 0], "b": X[:, 1]})
     with config_context(enable_metadata_routing=True):
@@ -265,6 +281,13 @@ def test_weights_reach_the_parts():
     a, b = (step.named_transformers_[name].mean_ for name in "ab")
     assert_allclose(a, np.average(np.r_[X[:, 0], YEARS], weights=np.r_[weights, np.ones(60)]))
     assert_allclose(b, np.average(X[:, 1], weights=weights))
+
+
+def test_a_partial_corpus_in_a_search():
+    stock = make_pipeline(columns(("year", MaxAbsScaler(), ["year"])), Recorder())
+    search = GridSearchCV(stock, {}, cv=2, error_score="raise")
+    TransferPipeline([("search", search)], external=EXTERNAL).fit(pd.DataFrame(COLUMNS), y)
+    assert_corpus_is_words_then({"clf": search.best_estimator_[-1]}, 0 * y)
 
 
 def test_a_partial_corpus_in_a_pipeline_with_its_own_fit():
