@@ -20,6 +20,19 @@ def check_real(name: str, value: Any, *, allow_zero: bool = False) -> None:
     _require(holds, name, f"a finite number {'>=' if allow_zero else '>'} 0", value)
 
 
+def check_automatic(name: str, value: Any, *, allow_zero: bool = False) -> None:
+    """Require "auto", or what `check_real` does."""
+    if isinstance(value, str):
+        _require(value == "auto", name, "'auto' or a number", value)
+    else:
+        check_real(name, value, allow_zero=allow_zero)
+
+
+def resolve(value: float | str, automatic: float) -> float:
+    """Return the number that a parameter checked by `check_automatic` stands for."""
+    return automatic if isinstance(value, str) else float(value)
+
+
 def check_share(name: str, value: Any, *, allow_zero: bool = False, allow_one: bool = True) -> None:
     """Require a number between 0 and 1."""
     check_real(name, value, allow_zero=allow_zero)

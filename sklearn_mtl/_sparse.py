@@ -96,6 +96,11 @@ def squared(matrix: Matrix, dtype: type = np.float64) -> Matrix:
     return sp.csr_array((data, matrix.indices, matrix.indptr), matrix.shape)
 
 
+def row_lengths(X: Matrix) -> Array:
+    """Return the Euclidean length of each row of an array or of CSR."""
+    return np.sqrt(squared(X).sum(axis=1))
+
+
 def move_columns(matrix: Sparse, columns: Array, n_columns: int) -> Sparse:
     """Return wider CSR, in which column j of the CSR ``matrix`` is column ``columns[j]``."""
     indices = columns.astype(index_dtype(n_columns))[matrix.indices]

@@ -179,7 +179,7 @@ def test_raw_counts_in_many_dimensions():
     rng = np.random.default_rng(0)
     X, y, _ = small_corpora(n_classes=12, n_samples=1500, n_features=4000)
     X.data = rng.zipf(2.0, X.nnz).clip(max=200).astype(float)
-    model = STLClassifier(**EXACT).fit(X, y)
+    model = STLClassifier(alpha=0.01, **EXACT).fit(X, y)
     peer = LogisticRegression(solver="liblinear", C=100, tol=1e-8, max_iter=1000)
     for t in (0, 11):
         objective = Objective("log_loss", signed(X, y == t), 0.01)

@@ -126,7 +126,7 @@ def test_alpha_grid_of_a_search_takes_the_best_over_other_parameters():
         {"clf__alpha": [1], "clf__alpha_star": [0]},
         {"clf__alpha": [3]},
     ]
-    pipeline = Pipeline([("clf", TLNeighborhoodClassifier())])
+    pipeline = Pipeline([("clf", TLNeighborhoodClassifier(alpha_star=0.005))])
     search = GridSearchCV(pipeline, grid, cv=2, scoring={"sum": scoring}, refit=False)
     search.fit(X, Y, clf__external=EXTERNAL)
     display = AlphaGridDisplay.from_estimator(search, score_name="sum")

@@ -369,7 +369,8 @@ def test_columns_may_have_numbers_and_names():
 
 
 def test_stopping_at_inner_nodes():
-    model = TopDownClassifier(DAG, loss="log_loss", beam_width=1, random_state=0).fit(X, y)
+    model = TopDownClassifier(DAG, alpha=1, loss="log_loss", beam_width=1, random_state=0)
+    model.fit(X, y)
     assert (model.predict_node(X, 0) == model.predict(X)).all()
     probabilities = expit(X @ model.coef_.T + model.intercept_)
     nodes = model.predict_node(X, 0.8)

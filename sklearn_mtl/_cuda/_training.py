@@ -48,7 +48,7 @@ def solve_on_card(
         active = np.arange(len(blocks))
         while len(active):
             wave.iterate(active)
-            active = active[[goes_on(b) for b in active]]
+            active = active[[goes_on(b) for b in active.tolist()]]
         wave.finish()
 
         stalled = [number for number, block in enumerate(progress) if not block.is_solved]

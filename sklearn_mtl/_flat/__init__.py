@@ -1,5 +1,6 @@
 """Classifiers with one binary task a class, alone or borrowing from an external corpus."""
 
+from ._automatic import in_units, typical_length, weakening
 from ._base import FlatClassifier
 from ._multi_task import MTLNeighborhoodClassifier
 from ._neighborhood import BorrowingClassifier
@@ -17,4 +18,7 @@ __all__ = [
     "STLClassifier",
     "TLNeighborhoodClassifier",
     "Training",
+    "in_units",
+    "typical_length",
+    "weakening",
 ]

@@ -13,9 +13,18 @@ from .._engine import LOSSES
 from .._label_sets import LabelSets, empty_rows
 from .._labels import Labels, covered_members, encode_labels, row_weights
 from .._linear import LinearClassifier
-from .._parameters import check_choice, check_flag, check_integer, check_n_jobs, check_real
-from .._typing import MatrixLike, Seed, Sparse
+from .._parameters import (
+    check_automatic,
+    check_choice,
+    check_flag,
+    check_integer,
+    check_n_jobs,
+    check_real,
+    resolve,
+)
+from .._typing import Array, Matrix, MatrixLike, Seed, Sparse
 from .._validation import check_features
+from ._automatic import plain_alpha
 from ._training import TARGET, Stages, Training
 
 
@@ -25,13 +34,13 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
     def __init__(
         self,
         *,
-        alpha: float = 0.01,
+        alpha: float | str = "auto",
         loss: str = "log_loss",
         tol: float = 1e-3,
         max_iter: int = 1000,
         prune: float = 0.01,
         fit_intercept: bool = True,
-        intercept_scaling: float = 1.0,
+        intercept_scaling: float | str = 1.0,
         class_weight: dict[Any, float] | str | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -73,13 +82,13 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
         return self._fit(X, y, sample_weight)
 
     def _check_parameters(self) -> None:
-        check_real("alpha", self.alpha)
+        check_automatic("alpha", self.alpha)
         check_choice("loss", self.loss, LOSSES)
         check_real("tol", self.tol)
         self._check_max_iter()
         check_real("prune", self.prune, allow_zero=True)
         check_flag("fit_intercept", self.fit_intercept)
-        check_real("intercept_scaling", self.intercept_scaling)
+        check_automatic("intercept_scaling", self.intercept_scaling)
         check_flag("warm_start", self.warm_start)
         check_n_jobs(self.n_jobs)
         check_device(self.device)
@@ -87,6 +96,10 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
 
     def _check_max_iter(self) -> None:
         check_integer("max_iter", self.max_iter)
+
+    def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
+        """Return what "auto" means for ``alpha`` and for ``intercept_scaling``."""
+        return plain_alpha(X, weights, self.loss), 1.0
 
     def _encode(self, y: MatrixLike) -> Labels:
         return encode_labels(y)
@@ -102,7 +115,7 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
 
     def _train(self, training: Training, **data: Any) -> Sparse:
         """Return CSR weights with a row for each class. ``data`` is the rest of ``fit``'s input."""
-        return training.solve_target(training.one_vs_rest(self.alpha))
+        return training.solve_target(training.one_vs_rest(training.alpha))
 
     @with_callbacks
     def _fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike, **data: Any) -> Self:
@@ -120,13 +133,19 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
                 raise ValueError(
                     f"y has one class only, {labels.classes[0]}; it needs at least two."
                 )
-            constant = self.intercept_scaling if self.fit_intercept else 0.0
+            weights = row_weights(labels, sample_weight, self.class_weight)
+            alpha, constant = self._automatic(X, weights)
+            # A given alpha is in the units of X, as liblinear's is.
+            constant = resolve(self.intercept_scaling, constant if self.alpha == "auto" else 1.0)
+            constant *= self.fit_intercept
+            self.alpha_, self.intercept_scaling_ = resolve(self.alpha, alpha), constant
             training = Training(
                 estimator=self,
                 X=X,
                 labels=labels,
                 sample_weight=sample_weight,
-                row_weights=row_weights(labels, sample_weight, self.class_weight),
+                row_weights=weights,
+                alpha=self.alpha_,
                 constant=constant,
                 random_state=check_random_state(repeatable(self.random_state)),
                 callback_context=context,

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from .._engine import Tasks, join_rows, make_design
 from .._typing import Array, Sparse
 from ._matching import Matches, Pool
-from ._neighborhood import CoupledClassifier
+from ._neighborhood import CoupledClassifier, Penalties
 from ._training import Training
 
 
@@ -32,10 +32,11 @@ class MTLNeighborhoodClassifier(CoupledClassifier):
     similarity : {"tanimoto", "unit", "set"}, default="tanimoto"
         Neighbours have the highest Tanimoto similarity between class centroids: as they are,
         scaled to unit length, or as sets of non-zero features.
-    alpha : float, default=0.01
-        Strength of the penalty on the target's weights.
-    alpha_star : float, default=0.005
-        Strength of the pull towards each neighbour task. 0 gives `STLClassifier`'s model.
+    alpha : float or "auto", default="auto"
+        Strength of the penalty on the target's weights, as in `STLClassifier`.
+    alpha_star : float or "auto", default="auto"
+        Strength of the pull towards each neighbour task. "auto" is half of ``alpha``, and 0 gives
+        `STLClassifier`'s model.
     alpha_external : float, default=None
         Strength of the penalty on the neighbour tasks' weights. None means ``alpha``.
     loss, tol, max_iter, prune, fit_intercept, intercept_scaling, class_weight
@@ -50,7 +51,7 @@ class MTLNeighborhoodClassifier(CoupledClassifier):
         similar first. Only classes with a similarity above 0 are neighbours.
     neighbor_similarities_ : list of ndarray
         Their similarities.
-    classes_, coef_, intercept_, n_iter_, dual_gap_, n_features_in_, feature_names_in_
+    alpha_, classes_, coef_, intercept_, n_iter_, dual_gap_, n_features_in_, feature_names_in_
         As in `STLClassifier`.
 
     References
@@ -76,7 +77,8 @@ class MTLNeighborhoodClassifier(CoupledClassifier):
     def _borrow(self, training: Training, matches: Matches) -> Sparse:
         pools = matches.pools(self.pooling)
         # Classes with equally many neighbour tasks have the same coupling, and make one batch.
-        counts = np.array([len(own) if self.alpha_star else 0 for own in pools])
+        is_coupled = self._penalties(training.alpha).pull > 0
+        counts = np.array([len(own) if is_coupled else 0 for own in pools])
         batches = [np.flatnonzero(counts == count) for count in np.unique(counts)]
         weights = (
             self._solve_jointly(training, matches, batch, [pools[t][: counts[t]] for t in batch])
@@ -93,22 +95,25 @@ class MTLNeighborhoodClassifier(CoupledClassifier):
         tasks = Tasks(
             positives=sp.hstack([training.positives[classes], *borrowed], "csr"),
             negative_costs=np.r_[training.row_weights, np.ones(m * matches.X.shape[0])],
-            penalty=np.full(len(classes), self.alpha),
+            penalty=np.full(len(classes), training.alpha),
         )
         corpora = [training.X] + m * [matches.X]
-        mixing = self._mixing(m, external_is_larger=matches.X.size > training.X.size)
+        mixing = _mixing(
+            self._penalties(training.alpha), m, external_is_larger=matches.X.size > training.X.size
+        )
         design = make_design(corpora, training.constant, mixing, self.warm_start)
         names = training.labels.classes[classes].tolist()
         weights = training.solve(f"classes with {m} neighbour tasks", design, tasks, names)
         return weights[:, : training.X.shape[1] + 1] if self.warm_start else weights
 
-    def _mixing(self, m: int, external_is_larger: bool) -> Array:
-        """Return the matrix that turns the penalties on w and m tasks into ``alpha / 2 |u|^2``."""
-        external, pull = self._alpha_external / self.alpha, self.alpha_star / self.alpha
-        if m == 1 and external_is_larger:
-            # Either of two tasks can be the hub, whose rows alone are not repeated.
-            return _star(external, 1.0, pull, 1)[::-1]
-        return _star(1.0, external, pull, m)
+
+def _mixing(penalties: Penalties, m: int, external_is_larger: bool) -> Array:
+    """Return the matrix that turns the penalties on w and m tasks into ``alpha / 2 |u|^2``."""
+    external, pull = penalties.external / penalties.own, penalties.pull / penalties.own
+    if m == 1 and external_is_larger:
+        # Either of two tasks can be the hub, whose rows alone are not repeated.
+        return _star(external, 1.0, pull, 1)[::-1]
+    return _star(1.0, external, pull, m)
 
 
 def _star(hub: float, leaf: float, pull: float, n_leaves: int) -> Array:

@@ -2,10 +2,10 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from .._corpus import Corpus, ExternalCorpusMixin, resolve_external
-from .._parameters import check_choice, check_integer, check_real
+from .._parameters import check_automatic, check_choice, check_integer, check_real, resolve
 from .._typing import MatrixLike, Seed, Sparse
 from ._base import FlatClassifier
 from ._matching import SIMILARITIES, Matches, match_classes
@@ -66,13 +66,13 @@ class NeighborhoodClassifier(BorrowingClassifier, ABC):
         k: int = 2,
         *,
         similarity: str = "tanimoto",
-        alpha: float = 0.01,
+        alpha: float | str = "auto",
         loss: str = "log_loss",
         tol: float = 1e-3,
         max_iter: int = 1000,
         prune: float = 0.01,
         fit_intercept: bool = True,
-        intercept_scaling: float = 1.0,
+        intercept_scaling: float | str = 1.0,
         class_weight: dict[Any, float] | str | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -126,6 +126,14 @@ class NeighborhoodClassifier(BorrowingClassifier, ABC):
         return super()._train(training)
 
 
+class Penalties(NamedTuple):
+    """``alpha``, ``alpha_star`` and ``alpha_external``, as numbers."""
+
+    own: float
+    pull: float
+    external: float
+
+
 class CoupledClassifier(NeighborhoodClassifier):
     """Base class of the estimators that pull a class's weights towards its neighbour tasks'."""
 
@@ -135,15 +143,15 @@ class CoupledClassifier(NeighborhoodClassifier):
         *,
         pooling: str = "npa",
         similarity: str = "tanimoto",
-        alpha: float = 0.01,
-        alpha_star: float = 0.005,
+        alpha: float | str = "auto",
+        alpha_star: float | str = "auto",
         alpha_external: float | None = None,
         loss: str = "log_loss",
         tol: float = 1e-3,
         max_iter: int = 1000,
         prune: float = 0.01,
         fit_intercept: bool = True,
-        intercept_scaling: float = 1.0,
+        intercept_scaling: float | str = 1.0,
         class_weight: dict[Any, float] | str | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -172,12 +180,13 @@ class CoupledClassifier(NeighborhoodClassifier):
         self.alpha_star = alpha_star
         self.alpha_external = alpha_external
 
-    @property
-    def _alpha_external(self) -> float:
-        return self.alpha if self.alpha_external is None else self.alpha_external
+    def _penalties(self, alpha: float) -> Penalties:
+        external = alpha if self.alpha_external is None else self.alpha_external
+        return Penalties(alpha, resolve(self.alpha_star, alpha / 2), external)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_choice("pooling", self.pooling, ("npa", "ina"))
-        check_real("alpha_star", self.alpha_star, allow_zero=True)
-        check_real("alpha_external", self._alpha_external)
+        check_automatic("alpha_star", self.alpha_star, allow_zero=True)
+        if self.alpha_external is not None:
+            check_real("alpha_external", self.alpha_external)

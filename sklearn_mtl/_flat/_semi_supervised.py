@@ -25,8 +25,8 @@ class SSLNeighborhoodClassifier(NeighborhoodClassifier):
     similarity : {"tanimoto", "unit", "set"}, default="tanimoto"
         Neighbours have the highest Tanimoto similarity between class centroids: as they are,
         scaled to unit length, or as sets of non-zero features.
-    alpha : float, default=0.01
-        Strength of the penalty on the target's weights.
+    alpha : float or "auto", default="auto"
+        Strength of the penalty on the target's weights, as in `STLClassifier`.
     loss, tol, max_iter, prune, fit_intercept, intercept_scaling, class_weight
         As in `STLClassifier`.
     warm_start, n_jobs, device, random_state, verbose
@@ -65,7 +65,7 @@ class SSLNeighborhoodClassifier(NeighborhoodClassifier):
     def _borrow(self, training: Training, matches: Matches) -> Sparse:
         borrowed = matches.positives([indices.tolist() for indices in matches.neighbors])
         rows = np.unique(borrowed.indices)
-        own = training.one_vs_rest(self.alpha)
+        own = training.one_vs_rest(training.alpha)
         tasks = replace(
             own,
             positives=sp.hstack([own.positives, borrowed[:, rows]], "csr"),

@@ -14,14 +14,16 @@ class STLClassifier(FlatClassifier):
 
     Parameters
     ----------
-    alpha : float, default=0.01
-        Strength of the penalty. The default suits the logistic loss on rows of unit length, such
-        as TF-IDF. For the other losses, start from 1.
+    alpha : float or "auto", default="auto"
+        Strength of the penalty. "auto" suits rows of unit length, such as TF-IDF. For the logistic
+        loss it falls from 0.01, for dense rows and phrases of 10 terms, to 1e-5 for documents of
+        100. For the other losses it is 1.
     loss : {"log_loss", "hinge", "squared_hinge", "squared_error"}, default="log_loss"
         Of the margin m: ``log(1 + exp(-m))``, ``max(0, 1 - m)``, its square, or ``(1 - m)^2``.
     tol : float, default=1e-3
         The relative duality gap at which to stop. Each class's objective is then within this
-        fraction of its minimum, before pruning.
+        fraction of its minimum, before pruning, and closer where the features barely move the
+        scores.
     max_iter : int, default=1000
         The most iterations for each class. One iteration is a few passes over the data, or one
         Newton step.
@@ -49,6 +51,8 @@ class STLClassifier(FlatClassifier):
 
     Attributes
     ----------
+    alpha_, intercept_scaling_ : float
+        The values that were used. The second is 0 without an intercept.
     classes_ : ndarray of shape (n_classes,)
         The sorted labels, or the column numbers of an indicator matrix.
     coef_ : {ndarray, CSC array} of shape (n_classes, n_features)
@@ -59,7 +63,7 @@ class STLClassifier(FlatClassifier):
     n_iter_ : int
         The most iterations that any class took.
     dual_gap_ : float
-        The largest relative duality gap of any class.
+        The largest duality gap of any class, on the scale of ``tol``.
     n_features_in_ : int
         Number of features seen in `fit`.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -31,6 +31,8 @@ class Training:
     sample_weight: MatrixLike
     #: Times the class weights.
     row_weights: Array
+    #: The strength of the penalty, as a number.
+    alpha: float
     #: The value of the constant feature; 0 for no intercept.
     constant: float
     random_state: np.random.RandomState

@@ -28,10 +28,11 @@ class TLNeighborhoodClassifier(CoupledClassifier):
     similarity : {"tanimoto", "unit", "set"}, default="tanimoto"
         Neighbours have the highest Tanimoto similarity between class centroids: as they are,
         scaled to unit length, or as sets of non-zero features.
-    alpha : float, default=0.01
-        Strength of the penalty on the target's weights.
-    alpha_star : float, default=0.005
-        Strength of the pull towards each neighbour task. 0 gives `STLClassifier`'s model.
+    alpha : float or "auto", default="auto"
+        Strength of the penalty on the target's weights, as in `STLClassifier`.
+    alpha_star : float or "auto", default="auto"
+        Strength of the pull towards each neighbour task. "auto" is half of ``alpha``, and 0 gives
+        `STLClassifier`'s model.
     alpha_external : float, default=None
         Strength of the penalty on the neighbour tasks' weights. None means ``alpha``.
     loss, tol, max_iter, prune, fit_intercept, intercept_scaling, class_weight
@@ -46,7 +47,7 @@ class TLNeighborhoodClassifier(CoupledClassifier):
         similar first. Only classes with a similarity above 0 are neighbours.
     neighbor_similarities_ : list of ndarray
         Their similarities.
-    classes_, coef_, intercept_, n_iter_, dual_gap_, n_features_in_, feature_names_in_
+    alpha_, classes_, coef_, intercept_, n_iter_, dual_gap_, n_features_in_, feature_names_in_
         As in `STLClassifier`.
 
     References
@@ -72,8 +73,9 @@ class TLNeighborhoodClassifier(CoupledClassifier):
     def _borrow(self, training: Training, matches: Matches) -> Sparse:
         pools, links = share_pools(matches.pools(self.pooling))
         design = make_design([matches.X], training.constant)
-        sources = solve_pools(training, design, matches, pools, self._alpha_external)
-        penalty, prior = pull_towards(sources, links, self.alpha, self.alpha_star)
+        alpha, alpha_star, alpha_external = self._penalties(training.alpha)
+        sources = solve_pools(training, design, matches, pools, alpha_external)
+        penalty, prior = pull_towards(sources, links, alpha, alpha_star)
         del sources  # They are about as large as the model.
         return training.solve_target(training.one_vs_rest(penalty, prior))
 

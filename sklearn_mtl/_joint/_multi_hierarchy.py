@@ -191,7 +191,7 @@ class MultiHierarchyClassifier(MultiHierarchyPredictor):
         self.class_hierarchies_ = labels.sources
         self.hierarchies_ = self._complete(training)
         nodes = AllTasks(self.hierarchies_, labels)
-        tasks = nodes.describe(training.row_weights, self.alpha)
+        tasks = nodes.describe(training.row_weights, training.alpha)
         links = self._link(training, nodes)
         keys = list(zip(nodes.names, nodes.is_class.tolist(), strict=True))
         start = training.start(_NODES, keys, training.X.shape[1] + 1)

@@ -157,7 +157,7 @@ class MultiTaskClassifier(JointClassifier):
         return name_columns(super()._encode(y), self.classes)
 
     def _train(self, training: Training, **data: Any) -> Sparse:
-        tasks, names = training.one_vs_rest(self.alpha), training.labels.classes.tolist()
+        tasks, names = training.one_vs_rest(training.alpha), training.labels.classes.tolist()
         if data["task_mask"] is not None:
             covered = check_task_mask(data["task_mask"], tasks.positives.shape[::-1])
             coverage = Coverage(np.arange(covered.shape[1]), covered)

@@ -28,7 +28,7 @@ def objectives(
     """
     beneath = (held_out.truth @ hierarchy.ancestors(classes)).T.tocsr().astype(bool)
     coef, weights = sp.csr_array(model.coef_), _weights(model)
-    penalties = model.alpha / 2 * (weights * weights).sum(axis=1)
+    penalties = model.alpha_ / 2 * (weights * weights).sum(axis=1)
     scores = np.full(hierarchy.n_nodes, np.nan)
     for parent, branches, children in _families(model, hierarchy, wanted):
         rows = beneath[[parent]].indices
@@ -76,7 +76,7 @@ def farthest_from_siblings(model: TopDownClassifier, hierarchy: Hierarchy, wante
 
 def _weights(model: TopDownClassifier) -> Sparse:
     """Return CSR branches x features, with the weight of the constant feature."""
-    constant = model.intercept_[:, None] / (model.intercept_scaling or 1)
+    constant = model.intercept_[:, None] / (model.intercept_scaling_ or 1)
     return sp.hstack([sp.csr_array(model.coef_), sp.csr_array(constant)], "csr", np.float64)
 
 

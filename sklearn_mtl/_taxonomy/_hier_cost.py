@@ -123,7 +123,7 @@ class HierCostClassifier(TaxonomyGuidedClassifier):
             training.row_weights = training.row_weights * imbalance_costs(
                 members, training.row_weights
             )
-        tasks = training.one_vs_rest(self.alpha)
+        tasks = training.one_vs_rest(training.alpha)
         if self.cost is not None:
             # Rows of no weight lose their labels, so that they do not count in the maxima.
             counted = training.positives

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._flat import Training
+from .._flat import Training, in_units
 from .._hierarchy import Hierarchy
 from .._parameters import check_choice, check_integer, check_share
-from .._typing import Array, MatrixLike, Seed, Sparse
+from .._typing import Array, Matrix, MatrixLike, Seed, Sparse
 from ._model import Model
 from ._policies import POLICIES, STRATEGIES, choose_examples
 from ._prediction import TopDownPredictor
@@ -58,8 +58,9 @@ class TopDownClassifier(TopDownPredictor):
     orphan_rate : float, default=None
         Enables `predict_orphans`. The share of a node's held-out rows that are flagged there, such
         as 0.05. Only for "per_parent".
-    alpha : float, default=1.0
-        Strength of the penalty. For the logistic loss on TF-IDF, start from 0.01.
+    alpha : float or "auto", default="auto"
+        Strength of the penalty. "auto" is 0.2, or 0.003 for the logistic loss, times the square of
+        the rows' mean length. If the mean weight is below 1, it is also times that.
     loss : {"squared_hinge", "log_loss", "hinge", "squared_error"}, default="squared_hinge"
         Only "log_loss" gives `predict_proba`.
     tol : float, default=0.1
@@ -71,8 +72,8 @@ class TopDownClassifier(TopDownPredictor):
         Drop the weights that add no more than this to the score of any training row.
     fit_intercept : bool, default=True
         Add a constant feature. Its weight is penalised like the others.
-    intercept_scaling : float, default=1.0
-        The value of that feature.
+    intercept_scaling : float or "auto", default="auto"
+        The value of that feature. "auto" is half the rows' mean length, or 1 if ``alpha`` is given.
     class_weight : dict or "balanced", default=None
         Multiplies the weight of each row by that of its own class, or by the mean over its classes.
     n_jobs : int, default=None
@@ -86,6 +87,8 @@ class TopDownClassifier(TopDownPredictor):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The sorted labels, or those of the columns of an indicator matrix.
+    alpha_, intercept_scaling_ : float
+        The values that were used.
     hierarchy_ : Hierarchy
         The given or the learned hierarchy.
     empty_nodes_ : ndarray of shape (n_empty_nodes,)
@@ -137,13 +140,13 @@ class TopDownClassifier(TopDownPredictor):
         feature_selection: str | None = None,
         max_features: float | str = "adaptive",
         orphan_rate: float | None = None,
-        alpha: float = 1.0,
+        alpha: float | str = "auto",
         loss: str = "squared_hinge",
         tol: float = 0.1,
         max_iter: int = 1000,
         prune: float = 0.03,
         fit_intercept: bool = True,
-        intercept_scaling: float = 1.0,
+        intercept_scaling: float | str = "auto",
         class_weight: dict[Any, float] | str | None = None,
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -199,6 +202,9 @@ class TopDownClassifier(TopDownPredictor):
             check_share("orphan_rate", self.orphan_rate)
         if self.strategy != "per_parent" and (self.feature_selection or self.orphan_rate):
             raise ValueError("feature_selection and orphan_rate need strategy='per_parent'.")
+
+    def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
+        return in_units(X, weights, 0.003 if self.loss == "log_loss" else 0.2, 0.5)
 
     def _train(self, training: Training, **data: Any) -> Sparse:
         members = training.positives

@@ -63,7 +63,7 @@ class BranchTrainer:
         if not packs:
             return sp.csr_array((0, self.X.shape[1] + 1), dtype=np.float32)
         settings = Settings(estimator.loss, estimator.tol, estimator.max_iter, estimator.prune)
-        common = self.X, self.examples, row_weights, training.constant, estimator.alpha, settings
+        common = self.X, self.examples, row_weights, training.constant, training.alpha, settings
         # Neither the packs nor their seeds depend on n_jobs, so neither does the result.
         seeds = dict(zip(packs, training.random_state.randint(2**31, size=len(packs)), strict=True))
 

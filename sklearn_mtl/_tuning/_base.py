@@ -7,24 +7,24 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.metrics import check_scoring
 
-from .._flat import FlatClassifier, STLClassifier, Training
+from .._flat import FlatClassifier, STLClassifier, Training, weakening
 from .._parameters import check_real
 from .._typing import Array, MatrixLike, Seed, Sparse
 from ._folds import Fold, make_folds
 
-ALPHAS = (0.001, 0.01, 0.1, 1.0, 10.0)
+_ALPHAS = (0.001, 0.01, 0.1, 1.0, 10.0)
 
 
 class SearchingClassifier(FlatClassifier):
     """Base class. It takes the parameters of `_plain`, with a grid in place of each penalty."""
 
     _plain: ClassVar[type[FlatClassifier]] = STLClassifier
-    warm_start = False
+    alpha, warm_start = "auto", False
 
     def __init__(
         self,
         *,
-        alphas: MatrixLike = ALPHAS,
+        alphas: MatrixLike = "auto",
         cv: Any = None,
         scoring: Any = None,
         loss: str = "log_loss",
@@ -61,8 +61,11 @@ class SearchingClassifier(FlatClassifier):
         self._candidate()._check_parameters()
 
     def _train(self, training: Training, **data: Any) -> Sparse:
-        plain = self._choose(self._scores_alone(self._folds(training)))
+        plain = self._choose(training, self._scores_alone(self._folds(training)))
         return FlatClassifier._train(plain, training)
+
+    def _set_grid(self, factor: float) -> None:
+        self.alphas_ = make_grid(self.alphas, _ALPHAS, factor)
 
     def _candidate(self, **penalties: Any) -> Any:
         """Return the plain estimator with these penalties, unfitted."""
@@ -70,6 +73,7 @@ class SearchingClassifier(FlatClassifier):
         return self._plain(**{name: getattr(self, name) for name in shared}, **penalties)
 
     def _folds(self, training: Training) -> list[Fold]:
+        self._set_grid(weakening(training.X, training.row_weights, self.loss))
         # The refit must draw the same random numbers as the plain estimator would.
         search = replace(training, random_state=deepcopy(training.random_state))
         scorer = check_scoring(self._candidate(), self.scoring)
@@ -77,28 +81,35 @@ class SearchingClassifier(FlatClassifier):
 
     def _scores_alone(self, folds: list[Fold]) -> Array:
         """Score the grid where nothing is borrowed. The first axis is the folds'."""
-        return np.array([[self._score_alone(fold, a) for a in self.alphas] for fold in folds])
+        return np.array([[self._score_alone(fold, a) for a in self.alphas_] for fold in folds])
 
     def _score_alone(self, fold: Fold, alpha: float) -> float:
         return fold.evaluate([self._candidate(alpha=alpha)], [fold.training.one_vs_rest(alpha)])[0]
 
-    def _choose(self, scores: Array) -> Any:
+    def _choose(self, training: Training, scores: Array) -> Any:
         """Record the scores and the best penalties, and return the plain estimator with those."""
         means = scores.mean(axis=0)
         if np.isnan(means).all():
             raise ValueError("scoring gave NaN for every candidate, so none can be chosen.")
         best = np.unravel_index(np.nanargmax(means), means.shape)
         self.scores_, self.best_score_ = scores, float(means[best])
-        return self._set_penalties(*best)
+        self.alpha_ = training.alpha = float(self.alphas_[best[0]])
+        return self._best_candidate(best)
 
-    def _set_penalties(self, *position: Any) -> Any:
-        self.alpha_ = float(np.asarray(self.alphas)[position[0]])
+    def _best_candidate(self, position: tuple[Any, ...]) -> Any:
         return self._candidate(alpha=self.alpha_)
 
 
 def check_grid(name: str, values: Any, *, allow_zero: bool = False) -> None:
-    """Require a sequence of at least one penalty."""
+    """Require "auto", or a sequence of at least one penalty."""
+    if isinstance(values, str) and values == "auto":
+        return
     if np.ndim(values) != 1 or not len(values):
         raise ValueError(f"{name} must list the values to try, such as [0.1, 1]; got {values!r}.")
     for value in values:
         check_real(f"Each of {name}", value, allow_zero=allow_zero)
+
+
+def make_grid(values: Any, usual: tuple[float, ...], factor: float) -> Array:
+    """Return the penalties to try. "auto" weakens the usual ones as it does a plain ``alpha``."""
+    return factor * np.array(usual) if isinstance(values, str) else np.array(values, np.float64)

@@ -17,10 +17,10 @@ from .._flat._matching import Matches, match_classes
 from .._flat._neighborhood import NeighborhoodClassifier
 from .._flat._transfer import pull_towards, share_pools, solve_pools
 from .._typing import Array, MatrixLike, Seed, Sparse
-from ._base import ALPHAS, SearchingClassifier, check_grid
+from ._base import SearchingClassifier, check_grid, make_grid
 from ._folds import Fold, rough_settings
 
-ALPHA_STARS = (0.0, 0.001, 0.01, 0.1, 1.0)
+_ALPHA_STARS = (0.0, 0.001, 0.01, 0.1, 1.0)
 
 
 class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
@@ -32,8 +32,8 @@ class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
         *,
         pooling: str = "npa",
         similarity: str = "tanimoto",
-        alphas: MatrixLike = ALPHAS,
-        alpha_stars: MatrixLike = ALPHA_STARS,
+        alphas: MatrixLike = "auto",
+        alpha_stars: MatrixLike = "auto",
         alpha_external: float | None = None,
         cv: Any = None,
         scoring: Any = None,
@@ -76,10 +76,14 @@ class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
         super()._check_parameters()
         check_grid("alpha_stars", self.alpha_stars, allow_zero=True)
 
+    def _set_grid(self, factor: float) -> None:
+        super()._set_grid(factor)
+        self.alpha_stars_ = make_grid(self.alpha_stars, _ALPHA_STARS, factor)
+
     def _borrow(self, training: Training, matches: Matches) -> Sparse:
         folds = self._folds(training)
         scores = self._scores_borrowing(folds, [self._match(fold, matches) for fold in folds])
-        return self._choose(scores)._borrow(training, matches)
+        return self._choose(training, scores)._borrow(training, matches)
 
     def _scores_borrowing(self, folds: list[Fold], found: list[Matches]) -> Array:
         """Score the grid, given each fold's neighbours."""
@@ -93,12 +97,12 @@ class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
         for fold in folds:
             is_used[fold.design.used] = is_used[fold.X_test.nonzero()[1]] = True
 
-        scores = np.empty((len(folds), len(self.alphas), len(self.alpha_stars)))
+        scores = np.empty((len(folds), len(self.alphas_), len(self.alpha_stars_)))
         solved_for = None
-        for i, alpha in enumerate(self.alphas):
-            models = [self._candidate(alpha=alpha, alpha_star=star) for star in self.alpha_stars]
-            if solved_for != models[0]._alpha_external:
-                solved_for = models[0]._alpha_external
+        for i, alpha in enumerate(self.alphas_):
+            models = [self._candidate(alpha=alpha, alpha_star=star) for star in self.alpha_stars_]
+            if solved_for != (external := models[0]._penalties(alpha).external):
+                solved_for = external
                 settings = rough_settings(self, design, 1 / solved_for)
                 sources = solve_pools(search, design, matches, pools, solved_for, settings)
                 sources.data *= is_used[sources.indices]
@@ -122,11 +126,11 @@ class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
         return pull_towards(sources, links, model.alpha, model.alpha_star)
 
     def _scores_alone(self, folds: list[Fold]) -> Array:
-        return super()._scores_alone(folds)[..., None].repeat(len(self.alpha_stars), axis=-1)
+        return super()._scores_alone(folds)[..., None].repeat(len(self.alpha_stars_), axis=-1)
 
-    def _set_penalties(self, *position: Any) -> Any:
-        self.alpha_star_ = float(np.asarray(self.alpha_stars)[position[1]])
-        return super()._set_penalties(*position).set_params(alpha_star=self.alpha_star_)
+    def _best_candidate(self, position: tuple[Any, ...]) -> Any:
+        self.alpha_star_ = float(self.alpha_stars_[position[1]])
+        return self._candidate(alpha=self.alpha_, alpha_star=self.alpha_star_)
 
 
 class TLNeighborhoodClassifierCV(CoupledSearchingClassifier):
@@ -140,10 +144,11 @@ class TLNeighborhoodClassifierCV(CoupledSearchingClassifier):
     ----------
     k, pooling, similarity, alpha_external
         As in `TLNeighborhoodClassifier`.
-    alphas : array-like, default=(0.001, 0.01, 0.1, 1.0, 10.0)
-        The values of ``alpha`` to try.
-    alpha_stars : array-like, default=(0.0, 0.001, 0.01, 0.1, 1.0)
+    alphas : array-like or "auto", default="auto"
+        The values of ``alpha`` to try, as in `STLClassifierCV`.
+    alpha_stars : array-like or "auto", default="auto"
         The values of ``alpha_star`` to try with each. Of equally good pairs, the first wins.
+        "auto" is 0, 0.001, 0.01, 0.1 and 1, weakened like ``alphas``.
     cv, scoring
         As in `STLClassifierCV`. Only the target's rows are split.
     loss, tol, max_iter, prune, fit_intercept, intercept_scaling, class_weight
@@ -153,6 +158,8 @@ class TLNeighborhoodClassifierCV(CoupledSearchingClassifier):
 
     Attributes
     ----------
+    alphas_, alpha_stars_ : ndarray
+        The values that were tried.
     alpha_, alpha_star_ : float
         The pair with the best mean score.
     scores_ : ndarray of shape (n_folds, n_alphas, n_alpha_stars)
@@ -201,7 +208,7 @@ class MTLNeighborhoodClassifierCV(CoupledSearchingClassifier):
 
     Attributes
     ----------
-    alpha_, alpha_star_, scores_, best_score_
+    alphas_, alpha_stars_, alpha_, alpha_star_, scores_, best_score_
         As in `TLNeighborhoodClassifierCV`.
     neighbors_, neighbor_similarities_
         Of the final fit on all rows, as in `MTLNeighborhoodClassifier`.
@@ -225,7 +232,7 @@ class MTLNeighborhoodClassifierCV(CoupledSearchingClassifier):
 
     def _scores_borrowing(self, folds: list[Fold], found: list[Matches]) -> Array:
         scores = super()._scores_borrowing(folds, found)
-        alphas, stars = np.asarray(self.alphas), np.asarray(self.alpha_stars)
+        alphas, stars = self.alphas_, self.alpha_stars_
         doubtful = np.argwhere(stars > alphas[:, None])
         best_first = np.argsort(-scores.mean(axis=0)[*doubtful.T], kind="stable")
         for rank, (i, j) in enumerate(doubtful[best_first]):
@@ -239,7 +246,8 @@ class MTLNeighborhoodClassifierCV(CoupledSearchingClassifier):
     def _score_jointly(self, fold: Fold, matches: Matches, alpha: float, star: float) -> float:
         rough = rough_settings(self, fold.design, fold.training.row_weights / alpha)
         model = self._candidate(alpha=alpha, alpha_star=star).set_params(tol=rough.tol)
-        return fold.score(model, model._borrow(replace(fold.training, estimator=model), matches))
+        training = replace(fold.training, estimator=model, alpha=alpha)
+        return fold.score(model, model._borrow(training, matches))
 
     def _pull(self, model: Any, sources: Sparse, links: Sparse) -> tuple[Array, Sparse]:
         """Approximate what the neighbour tasks do to ``w`` by a single quadratic penalty.
@@ -248,6 +256,6 @@ class MTLNeighborhoodClassifierCV(CoupledSearchingClassifier):
         the centre is transfer learning's. As ``w`` leaves it, that loss is taken to be linear.
         Only ``alpha_external`` then holds ``v_j`` back, and acts in series with ``alpha_star``.
         """
-        external, star = model._alpha_external, model.alpha_star
+        _, star, external = model._penalties(model.alpha)
         _, centre = pull_towards(sources, links, model.alpha, star)
         return model.alpha + links.sum(axis=1) * star * external / (star + external), centre

@@ -11,8 +11,9 @@ class STLClassifierCV(SearchingClassifier):
 
     Parameters
     ----------
-    alphas : array-like, default=(0.001, 0.01, 0.1, 1.0, 10.0)
-        The values of ``alpha`` to try. Of equally good ones, the first wins.
+    alphas : array-like or "auto", default="auto"
+        The values of ``alpha`` to try. Of equally good ones, the first wins. "auto" is 0.001, 0.01,
+        0.1, 1 and 10, weakened for long documents as `STLClassifier`'s logistic penalty is.
     cv : int, splitter or iterable of (train, test) rows, default=None
         A number of folds of `~sklearn_mtl.model_selection.RareClassKFold`; None means 3.
     scoring : str or callable, default=None
@@ -25,6 +26,8 @@ class STLClassifierCV(SearchingClassifier):
 
     Attributes
     ----------
+    alphas_ : ndarray of shape (n_alphas,)
+        The values that were tried.
     alpha_ : float
         The value with the best mean score.
     scores_ : ndarray of shape (n_folds, n_alphas)

@@ -68,7 +68,7 @@ class AlphaGridDisplay(Display):
         if hasattr(search, "cv_results_"):
             alphas, alpha_stars, means = _candidates(search.cv_results_, score_name)
         else:
-            alphas, alpha_stars = np.meshgrid(search.alphas, search.alpha_stars, indexing="ij")
+            alphas, alpha_stars = np.meshgrid(search.alphas_, search.alpha_stars_, indexing="ij")
             means = search.scores_.mean(axis=0)
         alphas, rows = np.unique(alphas, return_inverse=True)
         alpha_stars, columns = np.unique(alpha_stars, return_inverse=True)
