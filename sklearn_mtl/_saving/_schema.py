@@ -3,6 +3,8 @@
 docs/architecture.rst says how to add a line. No line names a module: moving a class needs none.
 """
 
+import numpy as np
+
 from ._changes import Added, Change, Removed
 
 _LINEAR = """HierCostClassifier MTLNeighborhoodClassifier MTLNeighborhoodClassifierCV
@@ -10,6 +12,9 @@ _LINEAR = """HierCostClassifier MTLNeighborhoodClassifier MTLNeighborhoodClassif
     STLClassifierCV TLNeighborhoodClassifier TLNeighborhoodClassifierCV"""
 _MULTI_LABEL = f"""{_LINEAR} AdaptiveTransferClassifier HierarchicalBayesClassifier
     MultiHierarchyClassifier SCutClassifier TaxonomyClassifier TopDownClassifier"""
+_TRAINED = f"""{_LINEAR} AdaptiveTransferClassifier HierarchicalBayesClassifier HierarchicalSVC
+    MultiHierarchyClassifier OrthogonalTransferClassifier TaxonomyClassifier TopDownClassifier"""
+_COUPLED_SEARCHES = "MTLNeighborhoodClassifierCV TLNeighborhoodClassifierCV"
 _LABELS = "classes_ _indicator_format n_features_in_"
 _WEIGHTS = f"{_LABELS} coef_ intercept_"
 _NODE_WEIGHTS = f"{_LABELS} _factor _node_coef _node_intercept"
@@ -59,6 +64,14 @@ MIGRATIONS: dict[int, list[Change]] = {
     2: [  # 0.3.0
         Removed("References", "_transposed"),
         Added(_MULTI_LABEL, "_set_rules", {}),
+        Added(_TRAINED, "alpha_", lambda s: s["alpha"]),
+        Added(
+            _TRAINED,
+            "intercept_scaling_",
+            lambda s: s.get("intercept_scaling", 1.0) * s.get("fit_intercept", True),
+        ),
+        Added(f"STLClassifierCV {_COUPLED_SEARCHES}", "alphas_", lambda s: np.array(s["alphas"])),
+        Added(_COUPLED_SEARCHES, "alpha_stars_", lambda s: np.array(s["alpha_stars"])),
     ],
 }
 
