@@ -12,9 +12,11 @@ import stat
 import subprocess
 import sys
 import zlib
-from datetime import date, datetime
+from collections import Counter, OrderedDict, defaultdict
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from pathlib import Path
+from fractions import Fraction
+from pathlib import Path, PurePosixPath, PureWindowsPath
 from uuid import UUID
 
 import joblib
@@ -28,6 +30,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 from numpy.testing import assert_array_equal
 from sklearn.feature_selection import chi2
+from sklearn.utils import Bunch
 
 from sklearn_mtl import Hierarchy, __version__, load, save
 from sklearn_mtl._saving import _allowed
@@ -62,6 +65,20 @@ VALUES = {
     ],
 }
 
+#: The cases that version 2 added.
+LATER_VALUES = {
+    "numbers": [1 - 2j, Fraction(1, 3), bytearray(b"a"), np.number],
+    "texts": [time(1, 2), timedelta(-1, 2, 3), PurePosixPath("a/b"), PureWindowsPath("c:/a")],
+    "dicts": [OrderedDict(b=1, a=2), Counter("aab"), Bunch(a=[1])],
+    "cells": [pd.NA, pd.NaT, pd.Timestamp("2020-01-01 00:00:00.000000001"), pd.Timedelta(1, "ns")],
+    "tables": [
+        pd.Series(pd.period_range("2020", periods=2, freq="M")),
+        pd.Series(pd.interval_range(0.5, 2.5, closed="left")),
+        pd.Series([1, "a", pd.NA]),
+        pl.DataFrame({"labels": [["a"], ["b"]], "fields": [{"x": 1}, {"x": 2}]}),
+    ],
+}
+
 
 def assert_same(ours, theirs):
     assert type(ours) is type(theirs)
@@ -86,7 +103,7 @@ def assert_same(ours, theirs):
     elif isinstance(ours, float):
         assert repr(ours) == repr(theirs)
     else:
-        assert ours == theirs
+        assert ours is theirs or ours == theirs
 
 
 @pytest.fixture(scope="module")
@@ -132,6 +149,21 @@ def test_any_value_comes_back(path, value, mmap):
     assert_same(load(path, mmap=mmap), value)
 
 
+@pytest.mark.parametrize("values", [VALUES, LATER_VALUES], ids=["first", "later"])
+def test_each_case_comes_back(values, path):
+    save(values, path)
+    assert_same(load(path), values)
+
+
+def test_plainer_forms(path):
+    moments = pd.Series(pd.date_range("2020-01-01", periods=2, tz="Europe/Paris"))
+    flags = pd.Series([True, None], dtype="boolean")
+    save([defaultdict(list, a=[1]), sp.eye(2).todense(), moments, flags], path)
+    loaded = load(path)
+    assert_same(loaded[:2], [{"a": [1]}, np.eye(2)])
+    assert (loaded[2].tolist(), loaded[3].tolist()) == (moments.tolist(), [True, pd.NA])
+
+
 def test_a_list_that_contains_itself_is_refused(path):
     loop = []
     loop.append(loop)
@@ -154,6 +186,8 @@ def test_kept_file_of_each_version(version, path):
     if version == 1:  # Later models are kept by release, since they change until it is made.
         for name, (_, X, expected) in PICKLES.items():
             assert_outputs(kept["models"][name], X, expected, tolerance=1e-5)
+    else:
+        assert_same(kept["later values"], LATER_VALUES)
 
 
 def test_layout_is_as_documented(path):
@@ -338,4 +372,5 @@ def test_bad_destinations(tmp_path):
 
 if __name__ == "__main__":
     kept = SAVED / f"format-{VERSION}.mtl.xz"
-    kept.write_bytes(lzma.compress(saved_bytes({"values": VALUES}, kept)))
+    content = saved_bytes({"values": VALUES, "later values": LATER_VALUES}, kept)
+    kept.write_bytes(lzma.compress(content))

@@ -4,6 +4,7 @@ import copy
 import io
 import mmap
 import pickle
+import re
 from functools import cache
 
 import joblib
@@ -14,7 +15,7 @@ import pytest
 import scipy.sparse as sp
 import sklearn
 from numpy.testing import assert_array_equal
-from sklearn import model_selection
+from sklearn import metrics, model_selection
 from sklearn.base import BaseEstimator, clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.callback import ScoringMonitor
@@ -275,6 +276,9 @@ def companions():
         (StandardScaler(), make_column_selector(dtype_include=float)),
         remainder="passthrough",
     )
+    constant = np.column_stack([INDICATOR, np.zeros(36, int), np.ones(36, int)])
+    gaps, na = np.where(INDICATOR, np.nan, 1), pd.DataFrame({"kind": ["a", None]}, dtype="string")
+    numbers = make_column_selector(dtype_include=np.number)
     counts = [dict.fromkeys(text.split(), 1) for text in TEXTS]
     tree, grid = RECIPES["TopDownClassifier"].estimator.hierarchy, {"alpha": np.logspace(-1, 0, 2)}
     scoring = thesis_scorers() | hierarchical_scorers(tree) | {"loss": "neg_log_loss"}
@@ -294,6 +298,10 @@ def companions():
         ),
         "svd": on_dense(SelectPercentile(percentile=50), TruncatedSVD(), LogisticRegression()),
         "one-vs-rest": Recipe(OneVsRestClassifier(stl())),
+        "constant columns": Recipe(OneVsRestClassifier(stl()), y=constant),
+        "indicator": Recipe(SimpleImputer(add_indicator=True), gaps, Y, gaps),
+        "nullable": Recipe(SimpleImputer(missing_values=pd.NA, strategy="constant"), na, Y, na),
+        "numbers": Recipe(make_column_transformer((MaxAbsScaler(), numbers)), table, Y, table),
         "grid": Recipe(GridSearchCV(stl(), [grid, {"class_weight": [None, {"cat": 2}]}], cv=2)),
         "scorers": Recipe(GridSearchCV(stl(), grid, scoring=scoring, refit="lca_f1", cv=2)),
         "sampled": Recipe(RandomizedSearchCV(stl(), grid, n_iter=2, cv=2, scoring="accuracy")),
@@ -306,6 +314,7 @@ def companions():
 COMPANIONS = companions()
 
 
+@pytest.mark.filterwarnings("ignore:Label .* is present in all training examples")
 @pytest.mark.parametrize("name", COMPANIONS)
 def test_companions(name, reloaded):
     recipe = COMPANIONS[name]
@@ -316,6 +325,18 @@ def test_companions(name, reloaded):
         assert pd.DataFrame(loaded.cv_results_).equals(pd.DataFrame(model.cv_results_))
         assert loaded.score(X, Y) == model.score(X, Y)
     assert outputs(recipe.fit(loaded), recipe.X_test).keys() == outputs(model, recipe.X_test).keys()
+
+
+def test_every_scorer_of_classification(reloaded):
+    named = {name: metrics.get_scorer(name) for name in metrics.get_scorer_names()}
+    scorers = {
+        name: scorer
+        for name, scorer in named.items()
+        if not re.search("cluster|regression", scorer._score_func.__module__)
+    }
+    assert len(scorers) > 30
+    for name, scorer in reloaded(scorers).items():
+        assert scorer._score_func is scorers[name]._score_func
 
 
 def test_several_things_in_one_file(reloaded):

@@ -7,6 +7,8 @@ import inspect
 import json
 import math
 import reprlib
+from datetime import timedelta
+from importlib import import_module
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -14,7 +16,17 @@ import numpy as np
 
 from .._typing import Array, Sparse
 from .._validation import index_problem
-from ._allowed import COLLECTIONS, RAW_KINDS, SPARSE_LAYOUTS, TEXTS, allowed_class, allowed_constant
+from ._allowed import (
+    COLLECTIONS,
+    DICTS,
+    PANDAS_CELLS,
+    PANDAS_MISSING,
+    RAW_KINDS,
+    SPARSE_LAYOUTS,
+    TEXTS,
+    allowed_class,
+    allowed_constant,
+)
 from ._classes import defined
 from ._state import blank, current_name, stored_class
 
@@ -53,9 +65,15 @@ class Decoder:
                 return COLLECTIONS[kind](self._items(items))
             case {"dict": values, "keys": keys}:
                 values = self._items(values)  # First, as they were encoded: keys may refer to them.
-                return dict(zip(self._items(keys), values, strict=True))
+                found = DICTS[node.get("kind", "dict")]()
+                found.update(dict(zip(self._items(keys), values, strict=True)))
+                return found
             case {"bytes": array}:
                 return self._array(array).tobytes()
+            case {"bytearray": array}:
+                return bytearray(self._array(array).tobytes())
+            case {"timedelta": parts}:
+                return timedelta(*parts)
             case {"range": bounds}:
                 return range(*self._items(bounds))
             case {"slice": bounds}:
@@ -73,6 +91,10 @@ class Decoder:
                 return _sparse(kind, layout, tuple(shape), tuple(map(self._array, parts)))
             case {"series": _} | {"pandas": _} | {"polars": _}:
                 return self._table(node)
+            case {"missing": name}:
+                return getattr(import_module("pandas"), PANDAS_MISSING[name])
+            case {"cell": name, "arguments": arguments} if name in PANDAS_CELLS:
+                return getattr(import_module("pandas"), name)(*self._items(arguments))
             case {"constant": name}:
                 return _require(allowed_constant(name), name)
             case {"scalar": array}:

@@ -5,7 +5,9 @@ first key says what it is. If it occurs again, it gets an ``"id"`` for ``{"same"
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,17 @@ from joblib import Memory
 
 from .._typing import Array, Sparse
 from .._validation import index_problem
-from ._allowed import COLLECTIONS, RAW_KINDS, SPARSE_LAYOUTS, TEXTS, allowed_class, allowed_constant
+from ._allowed import (
+    COLLECTIONS,
+    DICTS,
+    PANDAS_CELLS,
+    PANDAS_MISSING,
+    RAW_KINDS,
+    SPARSE_LAYOUTS,
+    TEXTS,
+    allowed_class,
+    allowed_constant,
+)
 from ._classes import defined
 from ._container import padded
 from ._state import state_of
@@ -82,15 +94,18 @@ class Encoder:
 
     def _data(self, value: Any) -> Node:
         kind = type(value)
-        if kind in (np.ndarray, np.memmap):
-            return self._array(value)
+        if kind in (np.ndarray, np.memmap, np.matrix):
+            return self._array(np.asarray(value))
         if kind in COLLECTIONS.values():
             return {"collection": kind.__name__, "items": self._items(list(value))}
-        if kind is dict:
+        if kind in DICTS.values() or kind is defaultdict:
             values = self._items(list(value.values()), lambda at: f"[{list(value)[at]!r}]")
-            return {"dict": values, "keys": self._items(list(value), lambda _: ".keys()")}
-        if kind is bytes:
-            return {"bytes": self._array(np.frombuffer(value, np.uint8))}
+            node = {"dict": values, "keys": self._items(list(value), lambda _: ".keys()")}
+            return node if kind in (dict, defaultdict) else node | {"kind": kind.__name__}
+        if kind in (bytes, bytearray):
+            return {kind.__name__: self._array(np.frombuffer(value, np.uint8))}
+        if kind is timedelta:
+            return {"timedelta": [value.days, value.seconds, value.microseconds]}
         if kind in (range, slice):
             return {kind.__name__: self._items([value.start, value.stop, value.step])}
         if kind in _TEXT_NAMES:
@@ -104,7 +119,13 @@ class Encoder:
             return {"folder": value.location and str(value.location)}
         if sp.issparse(value) and allowed_constant(kind.__name__) is kind and value.ndim == 2:
             return self._sparse(value)
-        if kind.__module__.partition(".")[0] in ("pandas", "polars") and hasattr(value, "shape"):
+        library = kind.__module__.partition(".")[0]
+        if library == "pandas" and kind.__name__ in PANDAS_MISSING:
+            return {"missing": kind.__name__}
+        if library == "pandas" and kind.__name__ in PANDAS_CELLS:
+            arguments = PANDAS_CELLS[kind.__name__](value)
+            return {"cell": kind.__name__, "arguments": self._items(arguments)}
+        if library in ("pandas", "polars") and hasattr(value, "shape"):
             return self._table(value)
         if callable(value) and value is allowed_constant(getattr(value, "__name__", "")):
             return {"constant": value.__name__}
@@ -159,7 +180,10 @@ class Encoder:
             return node | {"index": self._array(np.asarray(table.index))}
         if len(table.shape) == 1:
             return self._array(np.asarray(table))
-        columns = list(map(np.asarray, table.get_columns()))
+        columns = [
+            np.fromiter(each.to_list(), object) if each.dtype.is_nested() else np.asarray(each)
+            for each in table.get_columns()
+        ]
         return {"polars": self._items(columns), "names": self._items(table.columns)}
 
     def _items(self, items: list[Any], step: Callable[[int], str] = "[{}]".format) -> Any:
