@@ -1,6 +1,6 @@
 """scikit-learn estimators for text classification over thousands of rare classes."""
 
-from . import _saving
+from . import _checkpoint_folder, _saving
 from . import model_selection as model_selection
 from ._checkpoints import checkpoints
 from ._corpus import Corpus
@@ -68,3 +68,4 @@ __all__ = [
 ]
 
 _saving.register()
+_checkpoint_folder.register(globals()[name] for name in __all__)

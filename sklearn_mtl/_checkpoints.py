@@ -5,13 +5,13 @@ resumed fit runs from the start, and finds the files of the jobs that it meets a
 """
 
 import hashlib
-import io
 import os
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +19,10 @@ import numba
 import numpy as np
 import scipy
 import scipy.sparse as sp
-from sklearn import config_context, get_config
 
-from ._atomic import replacing
+from ._checkpoint_folder import current_folder, opened, using
+from ._saving import load, save
 from ._typing import Seed
-
-# scikit-learn hands its configuration to the threads, processes and dask workers of its searches,
-# but takes no new keys. So the folder rides on the value of a setting that is seldom touched.
-_CARRIER = "pairwise_dist_chunk_size"
-_CHECKSUM_BYTES = hashlib.sha256().digest_size
-
-
-class _WithFolder(int):
-    folder: Path
 
 
 @contextmanager
@@ -54,18 +45,17 @@ def checkpoints(folder: str | os.PathLike[str]) -> Iterator[None]:
     >>> with TemporaryDirectory() as folder, checkpoints(folder):
     ...     model = STLClassifier().fit([[1, 0], [0, 1]], ["cat", "dog"])
     """
-    setting = _WithFolder(get_config()[_CARRIER])
-    setting.folder = Path(folder).expanduser().absolute()
-    setting.folder.mkdir(parents=True, exist_ok=True)
-    if not os.access(setting.folder, os.W_OK | os.X_OK):
-        raise PermissionError(f"Checkpoints cannot be written to {setting.folder}.")
-    with config_context(**{_CARRIER: setting}):
+    folder = Path(folder).expanduser().absolute()
+    folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise PermissionError(f"Checkpoints cannot be written to {folder}.")
+    with opened(folder):
         yield
 
 
 def repeatable(random_state: Seed) -> Seed:
     """Return a seed that a resumed fit will have too."""
-    return 0 if random_state is None and _folder() else random_state
+    return 0 if random_state is None and current_folder() else random_state
 
 
 def resume(
@@ -79,7 +69,7 @@ def resume(
     A result is a named tuple ``kind`` of CSR arrays, arrays and numbers. ``inputs`` holds all else
     that the results depend on.
     """
-    if (folder := _folder()) is None:
+    if (folder := current_folder()) is None:
         yield from run(numbers)
         return
     digest = hashlib.sha256(_version())
@@ -92,7 +82,7 @@ def resume(
         for number, path in paths.items():
             if number not in saved or (values := _read(path)) is None:
                 # Jobs that run in this thread must not save their own parts too.
-                with config_context(**{_CARRIER: int(get_config()[_CARRIER])}):
+                with using(None):
                     (values,) = run([number]) if number in saved else [next(fresh)]
                 _write(path, values)
             yield kind(*values)
@@ -101,14 +91,10 @@ def resume(
         fresh.throw(error)  # Stops the jobs, and raises the error again.
 
 
-def _folder() -> Path | None:
-    return getattr(get_config()[_CARRIER], "folder", None)
-
-
 @cache
 def _version() -> bytes:
     """Identify the code itself, since a release number does not change with every edit."""
-    package = Path(__file__).parent
+    package = Path(str(files("sklearn_mtl")))
     sources = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".cu", ".cuh"))
     libraries = " ".join(library.__version__ for library in (numba, np, scipy)).encode()
     return hashlib.sha256(b"".join([libraries, *map(Path.read_bytes, sources)])).digest()
@@ -136,43 +122,18 @@ def _contents(value: Any) -> Iterator[Any]:
 
 
 def _write(path: Path, values: Iterable[Any]) -> None:
-    """Write a checksum and then NumPy's own format, under a name that appears when all is there."""
-    arrays = {}
-    for place, value in enumerate(values):
-        if sp.issparse(value):
-            for part in ("data", "indices", "indptr", "shape"):
-                arrays[f"{place}.{part}"] = getattr(value, part)
-        else:
-            arrays[str(place)] = value
-    np.savez(content := io.BytesIO(), **arrays)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)  # A search may run on another machine.
-        with replacing(path) as file:
-            file.write(_checksum(path, content.getvalue()) + content.getvalue())
+        save({path.name: list(values)}, path)
     except OSError as error:  # A full disk is no reason to lose the fit.
         message = f"A checkpoint could not be saved in {path.parent}: {error.strerror}."
         warnings.warn(message, stacklevel=2)
 
 
 def _read(path: Path) -> list[Any] | None:
-    """Return the values in a file, or None if it is not just as it was written."""
+    """Return the values in a file, or None if it is not what was written under its name."""
     try:
-        with path.open("rb") as file:
-            checksum, content = file.read(_CHECKSUM_BYTES), file.read()
-    except OSError:
+        content = load(path, mmap=False)
+    except (OSError, ValueError):
         return None
-    if checksum != _checksum(path, content):
-        return None
-    arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
-
-    def value(place: str) -> Any:
-        if place in arrays:
-            return arrays[place] if arrays[place].ndim else arrays[place].item()
-        *parts, shape = (arrays[f"{place}.{p}"] for p in ("data", "indices", "indptr", "shape"))
-        return sp.csr_array(tuple(parts), tuple(shape.tolist()))
-
-    return [value(place) for place in dict.fromkeys(name.partition(".")[0] for name in arrays)]
-
-
-def _checksum(path: Path, content: bytes) -> bytes:
-    return hashlib.sha256(path.name.encode() + content).digest()
+    return content.get(path.name) if isinstance(content, dict) else None

@@ -63,6 +63,16 @@ def dask_backend(n_jobs: int | None) -> Any:
     return None if is_on_worker() else backend
 
 
+def is_in_job() -> bool:
+    """Tell whether this thread is running a job for joblib, on any backend."""
+    backend = get_active_backend()[0]
+    if not _is_dask(backend):
+        return bool(backend.nesting_level)
+    from ._dask import is_on_worker
+
+    return is_on_worker()
+
+
 def local_workers(n_jobs: int | None) -> int:
     """Return how many threads or processes ``n_jobs`` means on this machine."""
     if n_jobs is None:

@@ -1,17 +1,20 @@
 """Fits that are killed and resumed, and files that must not be trusted."""
 
+import pickle
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
 from joblib import parallel_config
-from sklearn import get_config
+from sklearn import config_context, get_config
 from sklearn.base import ClassifierMixin, clone
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 
 import sklearn_mtl as mtl
@@ -130,6 +133,52 @@ def test_a_pipeline_in_a_search_on_threads(tmp_path, solved):
         search.set_params(n_jobs=1).fit(X, y)
     assert not solved
     assert search.best_score_ == first.best_score_
+
+
+def fits_in(folder):
+    return len({path.name.partition("-")[0] for path in folder.iterdir()})
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_the_folder_reaches_the_workers_for_the_block_only(backend, tmp_path):
+    few, model = y % 6, make_pipeline(TfidfTransformer(), STLClassifier())
+    # More jobs than joblib hands out at first: it takes the rest in a thread of its own.
+    options = {"cv": KFold(6), "n_jobs": 2, "return_estimator": True}
+    with parallel_config(backend):
+        cross_validate(model, X, few, **options)  # The workers are older than the block.
+        with checkpoints(tmp_path / "folds"):
+            returned = cross_validate(model, X, few, **options)["estimator"][0]
+            assert b"folds" not in pickle.dumps([model, returned, clone(model)])
+        with checkpoints(tmp_path / "classes"):  # This one clones in its workers.
+            OneVsRestClassifier(STLClassifier(), n_jobs=2).fit(X, few)
+        for later in model, returned:
+            cross_validate(later, X, y % 5, **options)
+    assert (fits_in(tmp_path / "folds"), fits_in(tmp_path / "classes")) == (6, 6)
+
+
+def test_other_threads_are_left_alone(tmp_path):
+    def fit_in(folder):
+        with checkpoints(folder):
+            STLClassifier().fit(X, y)
+
+    with checkpoints(tmp_path / "main"), ThreadPoolExecutor(1) as pool:
+        pool.submit(STLClassifier().fit, X, y).result()
+        pool.submit(fit_in, tmp_path / "own").result()
+    assert (fits_in(tmp_path / "main"), fits_in(tmp_path / "own")) == (0, 1)
+
+
+def test_scikit_learns_settings_play_no_part(tmp_path):
+    with checkpoints(tmp_path), config_context(pairwise_dist_chunk_size=128):
+        STLClassifier().fit(X, y)
+    assert fits_in(tmp_path) == 1
+
+
+def test_a_checkpoint_is_a_saved_file(tmp_path):
+    with checkpoints(tmp_path):
+        model = STLClassifier().fit(X, y % 6)
+    (path,) = tmp_path.iterdir()
+    weights, *_ = mtl.load(path)[path.name]
+    assert sorted(dense(weights)[:, :-1].tolist()) == sorted(dense(model.coef_).tolist())
 
 
 def test_the_gpu_resumes_from_its_own_files(emulator, tmp_path):
