@@ -21,8 +21,6 @@ from typing import Any
 import numpy as np
 from distributed import Client, Future, as_completed, get_worker
 
-from ._parallel import Job
-
 #: Failed sends to one worker, and rounds of deaths of all workers with no job finished.
 _MAX_FAILURES = 3
 
@@ -33,7 +31,7 @@ Copies = dict[tuple[str, str], Future]
 _lasting: dict[int, Copies] = {}
 
 
-def run_on_cluster(backend: Any, jobs: Iterable[Job], shared: Iterable[object]) -> Iterator[Any]:
+def run_on_cluster(backend: Any, jobs: Iterable[object], shared: Iterable[object]) -> Iterator[Any]:
     """Yield the results in order, as `run_jobs` does."""
     client, waiting = backend.client, enumerate(jobs)
     backend.effective_n_jobs(-1)  # Waits for a first worker, or says that there is none.
@@ -141,7 +139,7 @@ class _Inputs:
         #: The failed sends to each worker that has asked for something since a job last finished.
         self.attempts: dict[str, int] = {}
 
-    def pack(self, job: Job) -> _Order:
+    def pack(self, job: object) -> _Order:
         """Pickle a job, with names in place of its shared inputs."""
         file = io.BytesIO()
         pickler = _Pickler(file, self._objects)
