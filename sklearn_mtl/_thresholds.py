@@ -8,24 +8,33 @@ import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.model_selection import KFold
-from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
-from sklearn.utils.multiclass import is_multilabel
 from sklearn.utils.validation import check_is_fitted
 
 from ._checkpoints import repeatable
 from ._corpus import n_rows
 from ._flat import STLClassifier
 from ._label_sets import LabelSets, LabelSetsMixin
-from ._labels import Labels, covered_members, encode_labels, row_weights
+from ._labels import (
+    SPARSE_INDICATOR,
+    Labels,
+    LabelScoreMixin,
+    covered_members,
+    encode_labels,
+    row_weights,
+)
 from ._parameters import check_integer, check_real
 from ._typing import Array, MatrixLike, Seed, Sparse
 from ._validation import check_task_mask
 from ._wrapping import (
     WrappingClassifier,
     empty_documents,
+    fit_on_rows,
+    in_columns,
     last_step,
     score_batches,
+    with_both_columns,
     without_transformers,
 )
 
@@ -92,7 +101,7 @@ class SCutClassifier(LabelSetsMixin, WrappingClassifier):
         X : array-like or sparse matrix
             Whatever the estimator takes.
         y : {array-like, sparse matrix} of shape (n_samples, n_classes)
-            An indicator matrix.
+            An indicator matrix, or a list of labels for each row.
         **params
             Passed to the estimator's ``fit``. ``sample_weight`` and ``task_mask`` are split among
             the folds; anything else, such as ``external``, goes to each fit whole. Only the rows
@@ -110,19 +119,28 @@ class SCutClassifier(LabelSetsMixin, WrappingClassifier):
             raise ValueError(f"estimator must have decision_function; got {estimator!r}.")
         if get_config()["enable_metadata_routing"]:
             params = process_routing(self, "fit", **params).estimator.fit
+        labels, given = encode_labels(y), y
+        indicator_format, is_listed = labels.indicator_format, not labels.has_columns
+        if indicator_format is None:
+            y = labels.decode()
+        elif is_listed and not isinstance(last_step(estimator), LabelScoreMixin):
+            y = replace(labels, indicator_format=SPARSE_INDICATOR).decode()
         fitted = clone(estimator).fit(X, y, **params)
 
-        thresholds, indicator_format = np.zeros(len(fitted.classes_)), None
-        if is_multilabel(y):
-            labels = encode_labels(y)
-            truth, indicator_format = labels.members.T.tocsr(), labels.indicator_format
-            batches = self._held_out_scores(X, y, params)
+        if is_listed and y is given and fitted.classes_.tolist() != labels.classes.tolist():
+            raise ValueError("The estimator does not read y as sets of labels. Pass an indicator.")
+
+        thresholds = np.zeros(len(fitted.classes_))
+        if indicator_format is not None:
+            truth = labels.members.T.tocsr()
+            batches = self._held_out_scores(X, y, labels.classes, params)
             for name, mask in params.items():
                 if name.endswith("task_mask") and mask is not None:
                     batches, truth = _covered_only(batches, truth, mask)
             thresholds = _best_cuts(batches, truth, self.min_f1)
             self._label_sets = _label_sets(fitted, X, labels, params)
-        self.estimator_, self.thresholds_, self.classes_ = fitted, thresholds, fitted.classes_
+        self.estimator_, self.thresholds_ = fitted, thresholds
+        self.classes_ = labels.classes if is_listed else fitted.classes_
         self._indicator_format = indicator_format
         return self
 
@@ -144,7 +162,7 @@ class SCutClassifier(LabelSetsMixin, WrappingClassifier):
             # Only now, since the model's checks of X give better errors.
             is_empty = empty_documents(X) if is_empty is None else is_empty
             chosen.append(choose(scores - self.thresholds_, is_empty[rows], rows[0]))
-        return self._indicator_format.mark(chosen, (n_rows(X), len(self.classes_)))
+        return self._indicator_format.mark(chosen, n_rows(X), self.classes_)
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route the parameters of `fit` to the estimator."""
@@ -152,21 +170,19 @@ class SCutClassifier(LabelSetsMixin, WrappingClassifier):
         return MetadataRouter(owner=self).add(estimator=self._unfitted(), method_mapping=mapping)
 
     def _held_out_scores(
-        self, X: MatrixLike, y: MatrixLike, params: dict[str, Any]
+        self, X: MatrixLike, y: MatrixLike, classes: Array, params: dict[str, Any]
     ) -> Iterator[tuple[Array, Array]]:
         # scikit-learn's cross_val_predict refuses a sparse y, and would hold every score.
         X, y = indexable(X, y)
         seed = repeatable(self.random_state)
         folds = KFold(min(self.cv, n_rows(X)), shuffle=True, random_state=seed)
         for train, test in folds.split(X):
-            sliced = {
-                name: _safe_indexing(*indexable(value), train)
-                for name, value in params.items()
-                if name.endswith(("sample_weight", "task_mask")) and np.ndim(value)
-            }
-            model = clone(self._unfitted())
-            model.fit(_safe_indexing(X, train), _safe_indexing(y, train), **params | sliced)
-            yield from score_batches(model, X, test)
+            model = fit_on_rows(self._unfitted(), X, y, params, train)
+            for rows, scores in score_batches(model, X, test):
+                scores = with_both_columns(scores)
+                if scores.shape[1] < len(classes):  # Lists of labels have no empty columns.
+                    scores = in_columns(scores, model.classes_, classes, -np.inf)
+                yield rows, scores
 
     def _unfitted(self) -> Any:
         return (

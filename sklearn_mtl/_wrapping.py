@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, gen_batches, indexable
 
 from ._corpus import n_rows
 from ._label_sets import empty_rows
+from ._labels import LabelScoreMixin
 from ._typing import Array, MatrixLike
 from ._validation import canonical_csr
 
 _BATCH_MEBIBYTES = 16
 
 
-class WrappingClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+class WrappingClassifier(MetaEstimatorMixin, LabelScoreMixin, BaseEstimator):
     """Base class. ``fit`` sets ``estimator_``, which sees the features as they are."""
 
     estimator_: Any
@@ -32,14 +33,42 @@ class WrappingClassifier(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         return self.estimator_.feature_names_in_
 
 
+def fit_on_rows(
+    estimator: Any, X: MatrixLike, y: MatrixLike, params: dict[str, Any], rows: Array
+) -> Any:
+    """Fit a clone on some rows of indexable data, and of the parameters that go by rows."""
+    sliced = {
+        name: _safe_indexing(*indexable(value), rows)
+        for name, value in params.items()
+        if name.endswith(("sample_weight", "task_mask")) and np.ndim(value)
+    }
+    return clone(estimator).fit(_safe_indexing(X, rows), _safe_indexing(y, rows), **params | sliced)
+
+
+def with_both_columns(scores: Array) -> Array:
+    """Return a column for each class, where two classes share one score."""
+    return np.c_[-scores, scores] if scores.ndim == 1 else scores
+
+
+def in_columns(values: Array, own: Array, classes: Array, missing: float) -> Array:
+    """Spread a fold's columns, which are for the classes ``own``, among all the sorted classes."""
+    if len(set(own.tolist())) < len(own):
+        raise ValueError(
+            "The estimator has several columns for one label, so they cannot be matched."
+        )
+    spread = np.full((len(values), len(classes)), missing, values.dtype)
+    spread[:, classes.searchsorted(own)] = values
+    return spread
+
+
 def last_step(classifier: Any) -> Any:
-    """Return the model that gives the scores of a fitted pipeline, search or wrapper."""
+    """Return the model that gives the scores of a pipeline, or a fitted search or wrapper."""
     while True:
         if isinstance(classifier, Pipeline):
             classifier = classifier[-1]
         elif hasattr(classifier, "best_estimator_"):
             classifier = classifier.best_estimator_
-        elif isinstance(classifier, WrappingClassifier):
+        elif isinstance(classifier, WrappingClassifier) and hasattr(classifier, "estimator_"):
             classifier = classifier.estimator_
         else:
             return classifier

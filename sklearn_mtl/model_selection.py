@@ -1,17 +1,20 @@
-"""Splitters for data in which many classes have only one or two examples."""
+"""Cross-validation for data in which many classes have only one or two examples."""
 
 from collections.abc import Iterator
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import BaseCrossValidator
+from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import _safe_indexing, check_consistent_length, check_random_state, indexable
+from sklearn.utils.parallel import Parallel, delayed
 
 from ._labels import encode_any_labels
 from ._parameters import check_flag, check_integer
 from ._typing import Array, MatrixLike, Seed, Sparse
+from ._wrapping import fit_on_rows, in_columns
 
-__all__ = ["RareClassKFold", "train_validation_test_split"]
+__all__ = ["RareClassKFold", "cross_val_predict_proba", "train_validation_test_split"]
 
 _TRAIN, _VALIDATION, _TEST = -1, 0, 1
 
@@ -99,6 +102,82 @@ class RareClassKFold(BaseCrossValidator):
             )
         for fold in range(self.n_splits):
             yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+
+def cross_val_predict_proba(
+    estimator: Any,
+    X: MatrixLike,
+    y: MatrixLike,
+    *,
+    groups: MatrixLike = None,
+    cv: Any = 5,
+    n_jobs: int | None = None,
+    params: dict[str, Any] | None = None,
+) -> tuple[Array, Array]:
+    """Estimate each row's probabilities with a model that has not seen it.
+
+    Unlike scikit-learn's ``cross_val_predict``, this hands the estimator the labels as they are, so
+    a hierarchy, ``class_weight`` and label names keep their meaning. A class that a fold's model
+    never saw, as when its only row is held out, has probability 0 there.
+
+    Parameters
+    ----------
+    estimator : classifier or pipeline
+        It needs ``predict_proba``.
+    X : list, array, sparse matrix or data frame
+        Whatever the estimator takes.
+    y : labels, an indicator matrix, or a list of tuples of labels
+        The classes of the rows.
+    groups : array-like of shape (n_samples,), default=None
+        For a ``cv`` that keeps groups together.
+    cv : int, splitter or iterable of splits, default=5
+        It must test every row once. A number means ``RareClassKFold(cv, keep_classes=False)``.
+    n_jobs : int, default=None
+        Number of folds to fit at once, as in joblib.
+    params : dict, default=None
+        Passed to the estimator's ``fit``. ``sample_weight`` and ``task_mask`` are split among the
+        folds; anything else, such as ``external``, goes to each fit whole.
+
+    Returns
+    -------
+    probabilities : ndarray of shape (n_samples, n_classes)
+        In the order of the rows.
+    classes : ndarray of shape (n_classes,)
+        The label of each column.
+
+    Examples
+    --------
+    >>> from sklearn_mtl import STLClassifier
+    >>> from sklearn_mtl.model_selection import cross_val_predict_proba
+    >>> X, y = [[1, 0], [1, 0], [0, 1], [0, 1], [1, 1]], ["a", "a", "b", "b", "lone"]
+    >>> probabilities, classes = cross_val_predict_proba(STLClassifier(), X, y, cv=2)
+    >>> classes[probabilities.argmax(axis=1)][:4].tolist()
+    ['a', 'a', 'b', 'b']
+    """
+    if not hasattr(estimator, "predict_proba"):
+        raise ValueError(f"estimator must have predict_proba; got {estimator!r}.")
+    labels, (X, y) = encode_any_labels(y), indexable(X, y)
+    cv = RareClassKFold(int(cv), keep_classes=False) if isinstance(cv, Integral) else check_cv(cv)
+    rows = np.arange(labels.members.shape[1])
+    folds = [(rows[train], rows[test]) for train, test in cv.split(X, y, groups)]
+    if not folds or not np.array_equal(np.sort(np.concatenate([t for _, t in folds])), rows):
+        raise ValueError("cv must test every row once. RareClassKFold needs keep_classes=False.")
+
+    def predict(train: Array, test: Array) -> tuple[Array, Array, Array]:
+        seen = labels.classes[labels.members[:, train].sum(axis=1) > 0]
+        if len(seen) == 1 and not labels.has_columns:  # No classifier takes a single class.
+            return test, np.ones((len(test), 1)), seen
+        model = fit_on_rows(estimator, X, y, params or {}, train)
+        return test, model.predict_proba(_safe_indexing(X, test)), model.classes_
+
+    probabilities, classes = np.empty(labels.members.shape[::-1]), labels.classes
+    jobs = (delayed(predict)(*fold) for fold in folds)
+    for test, estimates, own in Parallel(n_jobs, return_as="generator")(jobs):
+        if labels.has_columns:
+            probabilities[test], classes = estimates, own
+        else:
+            probabilities[test] = in_columns(estimates, own, classes, 0)
+    return probabilities, classes
 
 
 def train_validation_test_split(

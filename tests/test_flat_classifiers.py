@@ -339,7 +339,7 @@ def corrupt(array_name, position, value):
         ({"y": [None, *map(str, y[1:])]}, "missing labels"),
         ({"y": [np.nan, *map(str, y[1:])]}, "missing labels"),
         ({"y": np.c_[y, y]}, "MultiLabelBinarizer|0s and 1s"),
-        ({"y": [[0, 1], *([label] for label in y[1:])]}, "MultiLabelBinarizer"),
+        ({"y": [[0, 1], *y[1:]]}, "a list of labels for each row"),
         ({"sample_weight": y - 1}, "negative"),
         ({"sample_weight": y * np.nan}, "NaN"),
         ({"sample_weight": y[1:]}, "shape"),

@@ -70,7 +70,7 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The documents.
         y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
-            One label a row, or an indicator matrix for any number of labels.
+            One label a row. For any number, an indicator matrix or a list of labels for each row.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights. A weight of 2 equals a repeated row.
 
@@ -149,24 +149,26 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
                 constant=constant,
                 random_state=check_random_state(repeatable(self.random_state)),
                 callback_context=context,
-                previous=self._previous_stages(constant),
+                previous=self._previous_stages(labels, constant),
             )
             context.call_on_fit_task_begin(**report)
             if labels.indicator_format is not None:
                 self._label_sets = self._learn_label_sets(training, **data)
             # The weights get no name here, so that _set_model frees them once it has its copy.
             self._set_model(
-                labels.classes, labels.indicator_format, self._train(training, **data), constant
+                labels.as_given, labels.indicator_format, self._train(training, **data), constant
             )
             self.n_iter_, self.dual_gap_ = training.n_iter, training.worst_gap
             self._stages = training.solved
         context.call_on_fit_task_end(**report, reconstruction_attributes={})
         return self
 
-    def _previous_stages(self, constant: float) -> Stages:
+    def _previous_stages(self, labels: Labels, constant: float) -> Stages:
         if not (self.warm_start and hasattr(self, "coef_")):
             return {}
-        return self._stages | {TARGET: (self.classes_.tolist(), self._get_weights(constant))}
+        behind = dict(zip(labels.as_given.tolist(), labels.classes.tolist(), strict=True))
+        names = [behind.get(label) for label in self.classes_.tolist()]
+        return self._stages | {TARGET: (names, self._get_weights(constant))}
 
     @contextmanager
     def _unchanged_on_failure(self) -> Iterator[None]:

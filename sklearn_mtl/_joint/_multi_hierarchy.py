@@ -8,6 +8,7 @@ from typing import Any, Self, cast
 import numpy as np
 import scipy.sparse as sp
 
+from .._class_names import label_nodes
 from .._flat import Training
 from .._hierarchy import NARROW_BRANCHING, Hierarchy, class_nodes, learn_hierarchy
 from .._label_sets import LabelSets, class_ancestors, empty_rows, implied_labels
@@ -34,7 +35,7 @@ class MultiHierarchyClassifier(MultiHierarchyPredictor):
         One for each set of labels. For an entry that is None, a tree is learned by clustering the
         classes. The default is one such tree.
     classes : list of array-like, default=None
-        For an indicator ``y``: the labels of each hierarchy's columns.
+        For each hierarchy, the labels behind the columns, or the numbers, of an encoded ``y``.
     setting : {"stl", "shmtl", "mhmtl"}, default="mhmtl"
         Which tasks are coupled: none, those of a single hierarchy, or all.
     regularizer : {"l21", "trace", "graph"}, default="graph"
@@ -169,7 +170,11 @@ class MultiHierarchyClassifier(MultiHierarchyPredictor):
         check_choice("setting", self.setting, ("stl", "shmtl", "mhmtl"))
 
     def _encode(self, y: MatrixLike) -> StackedLabels:
-        return encode_stacked(y, len(self._given_hierarchies()), self.classes)
+        labels = encode_stacked(y, len(self._given_hierarchies()), self.classes)
+        for number, given in enumerate(self._given_hierarchies()):
+            if given is not None:
+                label_nodes(given, labels.of_hierarchy(number), are_named=self.classes is not None)
+        return labels
 
     def _learn_label_sets(self, training: Training, **data: Any) -> LabelSets:
         """Learn each hierarchy's rules from the rows that are labelled in it."""

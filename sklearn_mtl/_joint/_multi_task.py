@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._centroids import centroids
+from .._class_names import name_classes
 from .._flat import TARGET, Training
-from .._labels import Labels, name_columns
+from .._labels import Labels
 from .._typing import MatrixLike, Seed, Sparse
 from .._validation import check_task_mask
 from . import _links
@@ -40,7 +41,7 @@ class MultiTaskClassifier(JointClassifier):
     n_neighbors : int, default=1
         How many those are.
     classes : array-like, default=None
-        The label of each column of an indicator ``y``. Ignored for one label a row.
+        The labels that stand behind the columns, or the numbers, of an encoded ``y``.
     alpha : float, default=0.01
         Strength of the whole penalty.
     loss : {"log_loss", "hinge", "squared_hinge", "squared_error"}, default="log_loss"
@@ -139,7 +140,7 @@ class MultiTaskClassifier(JointClassifier):
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The documents.
         y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
-            One label a row, or an indicator matrix with a column for each task.
+            One label a row, a list of labels for each, or an indicator with a column for each task.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights. A weight of 2 equals a repeated row.
         task_mask : {array-like, sparse matrix} of shape (n_samples, n_classes), default=None
@@ -154,7 +155,7 @@ class MultiTaskClassifier(JointClassifier):
         return self._fit(X, y, sample_weight, task_mask=task_mask)
 
     def _encode(self, y: MatrixLike) -> Labels:
-        return name_columns(super()._encode(y), self.classes)
+        return name_classes(super()._encode(y), self.classes)
 
     def _train(self, training: Training, **data: Any) -> Sparse:
         tasks, names = training.one_vs_rest(training.alpha), training.labels.classes.tolist()

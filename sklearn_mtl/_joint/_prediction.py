@@ -4,12 +4,12 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils import check_consistent_length
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._hierarchy import Hierarchy
+from .._labels import encode_labels
 from .._linear import _scoring
 from .._linear._classifier import is_logistic
 from .._parameters import check_integer
@@ -69,18 +69,22 @@ class MultiHierarchyPredictor(JointClassifier):
             table, is_known = as_table(y, n_hierarchies)
             table[~is_known] = None  # pandas.NA cannot be compared.
             is_right = table == predicted
-        elif self._indicator_format is None:
+        elif n_hierarchies == 1 and not (self._has_columns() and encode_labels(y).has_columns):
             return super().score(X, y, sample_weight)
         else:
-            true, by_hierarchy = sp.csr_array(y), np.eye(n_hierarchies)[self.class_hierarchies_]
+            true, predicted = (encode_labels(sets).members.T for sets in (y, predicted))
+            by_hierarchy = np.eye(n_hierarchies)[self.class_hierarchies_]
             is_known = true @ by_hierarchy > 0
-            is_right = (true != sp.csr_array(predicted)) @ by_hierarchy == 0
+            is_right = (true != predicted) @ by_hierarchy == 0
         weights = np.ones(len(is_known)) if sample_weight is None else np.asarray(sample_weight)
         return float(np.average(is_right, weights=is_known * weights[:, None]))
 
     def _columns(self) -> list[slice]:
         bounds = self.class_hierarchies_.searchsorted(np.arange(len(self.hierarchies_) + 1))
         return [slice(*pair) for pair in pairwise(bounds.tolist())]
+
+    def _has_columns(self) -> bool:
+        return self._indicator_format is not None and not self._indicator_format.is_listed
 
     def _is_table(self) -> bool:
         return len(self.hierarchies_) > 1 and self._indicator_format is None

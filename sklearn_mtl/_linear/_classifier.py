@@ -8,14 +8,14 @@ import scipy.sparse as sp
 from joblib import Parallel, delayed, effective_n_jobs
 from scipy.special import expit
 from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, gen_batches
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _cuda
 from .._label_sets import LabelSetsMixin, empty_rows
-from .._labels import IndicatorFormat
+from .._labels import IndicatorFormat, LabelScoreMixin
 from .._parameters import check_integer
 from .._sparse import row_view
 from .._typing import Array, Matrix, MatrixLike, Sparse
@@ -33,7 +33,7 @@ def is_logistic(classifier: "LinearClassifier") -> bool:
     return True
 
 
-class LinearClassifier(LabelSetsMixin, ClassifierMixin, BaseEstimator):
+class LinearClassifier(LabelSetsMixin, LabelScoreMixin, BaseEstimator):
     """Base class. ``fit`` calls `_set_model`."""
 
     loss: str
@@ -73,7 +73,8 @@ class LinearClassifier(LabelSetsMixin, ClassifierMixin, BaseEstimator):
         Returns
         -------
         y : ndarray of shape (n_samples,), or indicator matrix of shape (n_samples, n_classes)
-            An indicator matrix has the container and dtype that ``y`` had in `fit`.
+            An indicator matrix has the container and dtype that ``y`` had in `fit`. If that listed
+            each row's labels, the array holds a tuple of labels for each row.
         """
         X = self._check_input(X)
         if self._indicator_format is None:
@@ -128,7 +129,8 @@ class LinearClassifier(LabelSetsMixin, ClassifierMixin, BaseEstimator):
         def probabilities(scores: Array) -> Array:
             estimates = self._probabilities(scores)
             limits = np.finfo(estimates.dtype)
-            return estimates.clip(limits.tiny, 1 - limits.epsneg, out=estimates)
+            estimates.clip(limits.tiny, 1 - limits.epsneg, out=estimates)
+            return _scoring.break_ties(estimates, scores)
 
         return self._per_class(X, probabilities)
 
@@ -164,7 +166,7 @@ class LinearClassifier(LabelSetsMixin, ClassifierMixin, BaseEstimator):
         chosen = self._in_batches(
             X, lambda scores, rows: choose(scores, is_empty[rows], rows.start), **options
         )
-        return self._indicator_format.mark(chosen, (X.shape[0], len(self.classes_)))
+        return self._indicator_format.mark(chosen, X.shape[0], self.classes_)
 
     def _probabilities(self, scores: Array) -> Array:
         single_label = self._indicator_format is None

@@ -47,6 +47,16 @@ def scores(X: Matrix, coef: Matrix, intercept: Array) -> Array:
     return out
 
 
+def break_ties(probabilities: Array, scores: Array) -> Array:
+    """Lower by one bit what rounding made as likely as a row's best class, so argmax finds it."""
+    best, found = scores.argmax(axis=1), probabilities.argmax(axis=1)
+    for i in np.flatnonzero(best != found):
+        row = probabilities[i]
+        is_tied = (row == row[best[i]]) & (scores[i] < scores[i, best[i]])
+        row[is_tied] = np.nextafter(row[is_tied], 0)
+    return probabilities
+
+
 def top_k(scores: Array, k: int) -> tuple[Array, Array]:
     """Return the columns and values of each row's k best scores. Earlier columns win ties."""
     if k > 64:  # The kernel's insertion sort would lose to a full sort.

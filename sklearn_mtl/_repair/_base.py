@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_consistent_length, check_random_state, get_tags
@@ -12,9 +11,10 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._checkpoints import repeatable
-from .._hierarchy import Hierarchy, check_hierarchy, class_nodes, learn_hierarchy
+from .._class_names import label_nodes, name_classes
+from .._hierarchy import Hierarchy, check_hierarchy, learn_hierarchy
 from .._label_sets import LabelSetsMixin, class_ancestors, implied_labels
-from .._labels import Labels, encode_labels, row_weights
+from .._labels import Labels, NumberedLabels, encode_labels, row_weights
 from .._parameters import check_integer, check_n_jobs
 from .._top_down import TopDownClassifier
 from .._typing import Array, MatrixLike, Seed
@@ -46,7 +46,7 @@ class TaxonomyRepairer(WrappingClassifier):
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The documents.
         y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
-            One label a row, or an indicator matrix for any number of labels.
+            One label a row. For any number, an indicator matrix or a list of labels for each row.
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights, for both the repair and the estimator.
 
@@ -129,34 +129,34 @@ class TaxonomyRepairer(WrappingClassifier):
     def _describe(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike) -> Problem:
         estimator = self._unfitted()
         random_state = check_random_state(repeatable(self.random_state))
-        labels, X = encode_labels(y), check_matrix(X, "X", self)
+        names, hierarchy = self._own_or_wrapped("classes"), self._own_or_wrapped("hierarchy")
+        labels, X = self._encode(y, names), check_matrix(X, "X", self)
         check_consistent_length(X, labels.members.T)
         weights = None if sample_weight is None else row_weights(labels, sample_weight, None)
-        names, hierarchy = self._class_names(labels), self._own_or_wrapped("hierarchy")
         if hierarchy is None:
             members = labels.members if weights is None else sp.csr_array(labels.members * weights)
             params = estimator.get_params()
             shape = {name: params[name] for name in ("branching", "max_leaves") if name in params}
             for name, value in shape.items():
                 check_integer(name, value, low=2)
-            hierarchy = learn_hierarchy(X, members, names, random_state=random_state, **shape)
-        hierarchy.check_acyclic()
-        classes = hierarchy.nodes[class_nodes(hierarchy, names)].tolist()
-        return Problem(X, labels, weights, hierarchy, classes, estimator, random_state)
-
-    def _class_names(self, labels: Labels) -> Array:
-        """Return what the hierarchy calls each class."""
-        if labels.indicator_format is None:
-            return labels.classes
-        names, n_columns = self._own_or_wrapped("classes"), len(labels.classes)
-        if names is None and self._own_or_wrapped("hierarchy") is None:
-            return labels.classes
-        if names is None or not len(names) == len(set(names)) == n_columns:
-            raise ValueError(
-                f"y is an indicator matrix, so classes must name each of its {n_columns} columns "
-                "once, as MultiLabelBinarizer.classes_ does."
+            hierarchy = learn_hierarchy(
+                X, members, labels.classes, random_state=random_state, **shape
             )
-        return np.fromiter(names, object)
+        hierarchy.check_acyclic()
+        nodes = label_nodes(hierarchy, labels, are_named=names is not None)
+        classes = hierarchy.nodes[nodes].tolist()
+        return Problem(X, labels, weights, hierarchy, classes, estimator, random_state, names)
+
+    def _encode(self, y: MatrixLike, names: MatrixLike) -> Labels:
+        labels = name_classes(encode_labels(y), names)
+        if labels.has_columns and names is None and self._own_or_wrapped("hierarchy") is not None:
+            raise ValueError(
+                "y is an indicator matrix, so classes must name each of its "
+                f"{len(labels.classes)} columns once, as MultiLabelBinarizer.classes_ does."
+            )
+        if isinstance(labels, NumberedLabels) and "classes" not in self._unfitted().get_params():
+            raise ValueError("y is numbered, so the estimator needs a classes parameter too.")
+        return labels
 
     def _own_or_wrapped(self, name: str) -> Any:
         own = getattr(self, name)

@@ -34,7 +34,8 @@ class TaxonomyFlattener(TaxonomyRepairer):
     hierarchy : Hierarchy, default=None
         A tree, forest or DAG. With None, that of the estimator, or else a learned tree.
     classes : array-like of shape (n_classes,), default=None
-        The label of each column of an indicator matrix ``y``. With None, those of the estimator.
+        The labels that stand behind the columns, or the numbers, of an encoded ``y``. With None,
+        those of the estimator.
     method : {"global_inf", "level_inf", "level", "validation", "bound"}, default="global_inf"
         Flatten the inconsistent nodes, whose top-down models have an unusually high objective on
         held-out rows, among all nodes or those of their level; whole levels; the nodes without

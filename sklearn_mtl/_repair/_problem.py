@@ -9,8 +9,8 @@ from sklearn.utils import _safe_indexing
 
 from .._hierarchy import Hierarchy, Label
 from .._labels import Labels
-from .._typing import Array, Matrix, Sparse
-from .._wrapping import score_batches
+from .._typing import Array, Matrix, MatrixLike, Sparse
+from .._wrapping import score_batches, with_both_columns
 from ..model_selection import RareClassKFold
 
 _N_FOLDS = 5
@@ -27,6 +27,8 @@ class Problem:
     classes: list[Label]
     estimator: Any
     random_state: np.random.RandomState
+    #: The parameter ``classes`` of the estimator.
+    names: MatrixLike = None
 
     @property
     def weights(self) -> Array:
@@ -39,10 +41,7 @@ class Problem:
 
     @property
     def y(self) -> Any:
-        labels, by_row = self.labels, self.labels.members.T.tocsr()
-        if labels.indicator_format is None:
-            return labels.classes[by_row.indices]
-        return labels.indicator_format.apply(by_row)
+        return self.labels.decode()
 
     def hold_out(self) -> "HoldOut | None":
         """Set a fifth of each class aside, or return None if there are too few rows for that."""
@@ -57,8 +56,8 @@ class Problem:
     def fit(self, estimator: Any, hierarchy: Hierarchy, X: Any, y: Any, weights: Any) -> Any:
         """Fit a copy of a hierarchical classifier on a hierarchy."""
         model = clone(estimator).set_params(hierarchy=hierarchy)
-        if self.labels.indicator_format is not None and "classes" in model.get_params():
-            model.set_params(classes=self.classes)
+        if self.names is not None and "classes" in model.get_params():
+            model.set_params(classes=self.names)
         return model.fit(X, y) if weights is None else model.fit(X, y, sample_weight=weights)
 
 
@@ -84,6 +83,7 @@ class HoldOut:
         """Fit the estimator on a hierarchy, and return the number of each row's best class."""
         model, labels = self.fit(self._problem.estimator, hierarchy), self._problem.labels
         if labels.indicator_format is None:
-            return labels.classes.searchsorted(model.predict(self.X))
+            return labels.as_given.searchsorted(model.predict(self.X))
         batches = score_batches(model, self.X, np.arange(len(self.weights)))
-        return np.concatenate([scores.argmax(axis=1) for _, scores in batches])
+        best = np.concatenate([with_both_columns(scores).argmax(axis=1) for _, scores in batches])
+        return best if labels.has_columns else labels.as_given.searchsorted(model.classes_[best])

@@ -26,7 +26,8 @@ class TaxonomyRewirer(TaxonomyRepairer):
     hierarchy : Hierarchy, default=None
         A tree, forest or DAG. With None, that of the estimator, or else a learned tree.
     classes : array-like of shape (n_classes,), default=None
-        The label of each column of an indicator matrix ``y``. With None, those of the estimator.
+        The labels that stand behind the columns, or the numbers, of an encoded ``y``. With None,
+        those of the estimator.
     method : {"filter", "pairs", "search"}, default="filter"
         "filter" moves each leaf class that is near none of its most similar classes, and trains
         nothing to decide. Nor does "pairs", which makes siblings of every two similar leaf classes.

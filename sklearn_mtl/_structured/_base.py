@@ -61,7 +61,7 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
         labels = super()._encode(y)
         if labels.indicator_format is not None:
             raise ValueError(
-                f"{type(self).__name__} takes one label a row, and y is an indicator matrix. For "
+                f"{type(self).__name__} takes one label a row, and y has sets of labels. For "
                 "multi-label data, use RecursiveRegularizationClassifier or TopDownClassifier."
             )
         return labels

@@ -1,9 +1,10 @@
 """What the taxonomy-guided classifiers share: finding their classes in the hierarchy."""
 
+from .._class_names import label_nodes, name_classes
 from .._flat import FlatClassifier, Training
-from .._hierarchy import NARROW_BRANCHING, Hierarchy, check_hierarchy, class_nodes, learn_hierarchy
+from .._hierarchy import NARROW_BRANCHING, Hierarchy, check_hierarchy, learn_hierarchy
 from .._label_sets import class_ancestors
-from .._labels import Labels, name_columns
+from .._labels import Labels
 from .._typing import Array, MatrixLike, Sparse
 
 
@@ -18,7 +19,7 @@ class TaxonomyGuidedClassifier(FlatClassifier):
         check_hierarchy(self.hierarchy)
 
     def _encode(self, y: MatrixLike) -> Labels:
-        return name_columns(super()._encode(y), self.classes)
+        return name_classes(super()._encode(y), self.classes)
 
     def _ancestors(self, labels: Labels) -> Sparse | None:
         if self.hierarchy is None:
@@ -44,9 +45,4 @@ class TaxonomyGuidedClassifier(FlatClassifier):
         return self._nodes(self.hierarchy_, labels)
 
     def _nodes(self, hierarchy: Hierarchy, labels: Labels) -> Array:
-        try:
-            return class_nodes(hierarchy, labels.classes)
-        except ValueError as error:
-            if labels.indicator_format is not None and self.classes is None:
-                raise ValueError(f"{error} Name the columns of y with classes=.") from None
-            raise
+        return label_nodes(hierarchy, labels, are_named=self.classes is not None)

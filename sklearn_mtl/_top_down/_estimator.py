@@ -35,8 +35,8 @@ class TopDownClassifier(TopDownPredictor):
         A tree, forest or DAG that has every label of ``y``, as a leaf or as an inner node. With
         None, a tree is learned by clustering the classes.
     classes : array-like of shape (n_classes,), default=None
-        The label of each column of an indicator matrix ``y``, such as
-        ``MultiLabelBinarizer.classes_``. By default, the column numbers.
+        The labels that stand behind the columns, or the numbers, of an encoded ``y``:
+        ``MultiLabelBinarizer.classes_``, or ``np.unique(y)`` inside a wrapper that renumbers.
     strategy : {"per_parent", "per_node", "per_level"}, default="per_parent"
         What a node's model learns to tell it from: the other children of a parent, the rows that
         ``policy`` names, or the other nodes of its depth. Predictions always follow a path.

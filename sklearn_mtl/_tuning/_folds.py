@@ -12,7 +12,7 @@ from sklearn.model_selection import check_cv
 
 from .._engine import Design, Settings, Tasks, make_design
 from .._flat import FlatClassifier, Training
-from .._labels import Labels, row_weights
+from .._labels import SPARSE_INDICATOR, row_weights, unboxed
 from .._parameters import check_integer
 from .._typing import Array, Matrix, Sparse
 from ..model_selection import RareClassKFold
@@ -82,9 +82,14 @@ def rough_settings(estimator: Any, design: Design, costs: Array | float) -> Sett
 def make_folds(training: Training, cv: Any, scorer: Callable[..., float]) -> list[Fold]:
     """Split the rows of ``training``. Every fold keeps all classes, even those that it lacks."""
     labels, sample_weight = training.labels, training.sample_weight
-    if labels.classes.dtype == object:  # Metrics refuse numbers that are held as objects.
-        labels = replace(labels, classes=np.array(labels.classes.tolist()))
-    X, y = training.X, _decode(labels)
+    if (
+        labels.indicator_format
+        and not labels.has_columns
+        and isinstance(training.estimator.scoring, str)
+    ):
+        labels = replace(labels, indicator_format=SPARSE_INDICATOR)
+    labels = replace(labels, classes=unboxed(labels.classes))  # Metrics refuse objects.
+    X, y = training.X, labels.decode()
     weights = np.full(
         X.shape[0], 1.0 if sample_weight is None else np.asarray(sample_weight, float)
     )
@@ -111,14 +116,6 @@ def _split(cv: Any, X: Matrix, y: Any) -> Iterator[tuple[Array, Array]]:
         if not (len(rows[train]) and len(rows[test])):
             raise ValueError("cv gave a fold with no rows to train on, or none to score on.")
         yield rows[train], rows[test]
-
-
-def _decode(labels: Labels) -> Any:
-    """Return ``y`` as splitters and scorers take it."""
-    by_row = labels.members.T.tocsr()
-    if labels.indicator_format is None:
-        return labels.classes[by_row.indices]
-    return labels.indicator_format.apply(by_row)
 
 
 def _rows(y: Any, rows: Array) -> Any:
