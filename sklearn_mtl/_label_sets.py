@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils import gen_batches
 
 from ._hierarchy import Hierarchy
 from ._sparse import as_tuples, incidence, relation
@@ -12,6 +13,7 @@ from ._typing import Array, Matrix, Sparse
 
 #: Chance seldom repeats an implication in this many different sets.
 _WELL_SUPPORTED = 3
+_BATCH_PAIRS = 2**25
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,20 +111,29 @@ def _evident_ancestors(sets: Sparse) -> Sparse:
     or most must be by well-supported implications. A repeated set is no further support.
     """
     sets = incidence(list(set(as_tuples(sets.indices, sets.indptr))), sets.shape[1])
-    sizes, together = sets.sum(axis=0), (sets.T @ sets).tocoo()
-    holds = (together.data == sizes[together.row]) & (together.row != together.col)
-    below, above = together.row[holds], together.col[holds]
+    sizes, shape, (below, above) = sets.sum(axis=0), (sets.shape[1],) * 2, _implications(sets)
     # A label of every set is implied in any case, and one that stands alone shows nothing.
     is_root = sizes == sets.shape[0]
     shown = sp.csr_array(sets * ~is_root > 0)
     shown = shown[np.diff(shown.indptr) > 1]
 
     def n_tied(kept: Array) -> int:
-        links = relation(below[kept], above[kept], together.shape)
+        links = relation(below[kept], above[kept], shape)
         return (shown * (shown @ (links + links.T))).count_nonzero()
 
     n_untied = shown.nnz - n_tied(np.ones(len(below), bool))
     is_supported = (sizes[below] >= _WELL_SUPPORTED) & (sizes[above] > sizes[below])
     is_closed = not n_untied or 2 * n_tied(is_supported) > shown.nnz
     kept = is_root[above] | is_closed
-    return relation(below[kept], above[kept], together.shape)
+    return relation(below[kept], above[kept], shape)
+
+
+def _implications(sets: Sparse) -> Array:
+    """Return in two rows the labels a and b for which every set with a has b."""
+    by_label, sizes, found = sets.T.tocsr(), sets.sum(axis=0), []
+    # Far more labels meet than imply each other, so the counts are never all held at once.
+    for batch in gen_batches(len(sizes), max(1, _BATCH_PAIRS // len(sizes))):
+        together = (by_label[batch] @ sets).tocoo()
+        pairs = np.array([together.row + batch.start, together.col])
+        found.append(pairs[:, (together.data == sizes[pairs[0]]) & (pairs[0] != pairs[1])])
+    return np.hstack(found)
