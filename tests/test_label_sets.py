@@ -29,6 +29,7 @@ from sklearn_mtl import (
     save,
 )
 from sklearn_mtl._label_sets import LabelSets, empty_rows, implied_labels
+from sklearn_mtl.datasets import load_text_corpus
 
 from .test_common import CLASSIFIERS
 
@@ -180,3 +181,13 @@ def test_rare_tags_that_meet_by_chance_imply_nothing(n_tags, n_rows, repeats):
         row[rng.choice(n_tags, 5, replace=False, p=shares / shares.sum())] = True
     members = sp.csr_array(sets.repeat(repeats, axis=0).T)
     assert implied_labels(members, np.ones(n_rows * repeats), None) is None
+
+
+def test_library_records_get_their_best_label_and_no_chance_companions(data_folder):
+    texts, y = load_text_corpus(data_folder / "tib_bk" / "train.jsonl.gz")
+    X = TfidfVectorizer(sublinear_tf=True, min_df=2).fit_transform(texts[:3500])
+    model = STLClassifier(random_state=0).fit(X[:3000], y[:3000])
+    scores = model.decision_function(X[3000:])
+    expected = (scores > 0) | (scores == scores.max(axis=1, keepdims=True))
+    predicted = model.predict(X[3000:])
+    assert predicted.tolist() == [tuple(model.classes_[row]) for row in expected]
