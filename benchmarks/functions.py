@@ -20,6 +20,7 @@ from asv_runner.benchmarks.mark import SkipNotImplemented
 from sklearn import datasets as sk_datasets
 from sklearn import metrics as sk_metrics
 from sklearn import model_selection as sk_selection
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils import Bunch
 
 import sklearn_mtl as mtl
@@ -184,6 +185,10 @@ FUNCTIONS = {
     ),
     "Corpus": (lambda d: mtl.Corpus(d.X, d.y), None),
     "concatenate_corpora": (lambda d: mtl.concatenate_corpora(a=d.external, b=d.external), None),
+    "NgramVectorizer": (
+        lambda d: mtl.NgramVectorizer().fit_transform(d.texts.read_text().splitlines()),
+        lambda d: TfidfVectorizer().fit_transform(d.texts.read_text().splitlines()),
+    ),
     "top_terms": (lambda d: inspection.top_terms(d.model, 0), None),
     "save": (
         lambda d: mtl.save(d.model, d.folder / "new"),

@@ -27,6 +27,7 @@ from ._taxonomy import (
     HierCostClassifier,
     RecursiveRegularizationClassifier,
 )
+from ._text import NgramVectorizer
 from ._thresholds import SCutClassifier
 from ._top_down import TopDownClassifier
 from ._tuning import MTLNeighborhoodClassifierCV, STLClassifierCV, TLNeighborhoodClassifierCV
@@ -45,6 +46,7 @@ __all__ = [
     "MTLNeighborhoodClassifierCV",
     "MultiHierarchyClassifier",
     "MultiTaskClassifier",
+    "NgramVectorizer",
     "OnePermutationHasher",
     "OrthogonalTransferClassifier",
     "RecursiveRegularizationClassifier",

@@ -100,6 +100,7 @@ def make_recipes():
         pipeline = mtl.TransferPipeline(steps, external=external)
         recipes[f"TransferPipeline{name}"] = Recipe(pipeline, texts(X), Y, texts(X_TEST))
     return recipes | {
+        "NgramVectorizer": Recipe(mtl.NgramVectorizer(), texts(X), Y, texts(X_TEST)),
         "binary": Recipe(make(mtl.STLClassifier, prune=0), y=np.arange(36) % 2),
         "sparse weights": Recipe(make(mtl.STLClassifier, loss="hinge", prune=0.5)),
         "multi-label": Recipe(make(mtl.STLClassifier), y=sp.csr_matrix(INDICATOR)),

@@ -36,6 +36,7 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     # Transformers
     "BBitMinwiseHasher": "n_features_in_ key_",
     "LocalitySensitiveHasher": "n_features_in_ _heads _links columns_",
+    "NgramVectorizer": "_analysis _vocabulary idf_ n_samples_fit_",
     "OnePermutationHasher": "n_features_in_ key_",
     "TanimotoNeighbors": "n_features_in_ _references n_samples_fit_",
     # Parameters
@@ -54,6 +55,7 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "Scorer": "_is_multi_label _logistic _tempering _thresholds evidence weights",
     "Topics": "",
     "Tree": "",
+    "Vocabulary": "",
 }
 
 #: The classes that are stored as the arguments of their constructors, which only ever gain some.

@@ -1,0 +1,267 @@
+"""The loops of `NgramVectorizer`. Callers allocate, which halves the time to compile."""
+
+import math
+
+import numpy as np
+
+from .._jit import inlined, kernel
+from .._typing import Array
+
+# A character's code holds the code point of its folded form, and above that its kind.
+POINT = 2**21 - 1
+SPACE, SYMBOL, LETTER, MARK, UNSPACED, INVISIBLE = (kind << 21 for kind in range(6))
+KIND = 7 << 21
+#: Set if the folded form is one character, whatever its neighbours are.
+SIMPLE = 1 << 24
+
+_BLANK = ord(" ")
+_SEED, _MULTIPLIER = np.uint64(0x243F6A8885A308D3), np.uint64(0x9E3779B97F4A7C15)
+_SUBLINEAR = 1 + np.log(np.arange(256).clip(1))
+
+# numba tests every signed index for being negative.
+at = np.uint64
+
+
+@inlined
+def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
+    """Extend a hash. Stored vocabularies are made of these, so it must never change."""
+    state = (state ^ value) * _MULTIPLIER
+    return state ^ (state >> np.uint64(32))
+
+
+@kernel
+def look_up_codes(points: Array, bounds: Array, table: Array, codes: Array, hard: Array) -> int:
+    """Fill ``codes``, and list in ``hard`` the texts with a character that is not simple."""
+    n_hard = 0
+    for row in range(len(bounds) - 1):
+        common = SIMPLE
+        for i in range(bounds[row], bounds[row + 1]):
+            code = table[points[at(i)]]
+            codes[at(i)] = code
+            common &= code
+        if not common:
+            hard[n_hard] = row
+            n_hard += 1
+    return n_hard
+
+
+@kernel
+def split_words(
+    codes: Array,
+    firsts: Array,
+    lasts: Array,
+    keep_symbols: bool,
+    text: Array,
+    spans: Array,
+    hashes: Array,
+    indptr: Array,
+) -> int:
+    """Copy the words of ``codes[firsts[row]:lasts[row]]`` to ``text``, and return its length.
+
+    Each word has a blank on both sides, except between the characters of an unspaced script.
+    """
+    text[0] = _BLANK
+    size, n_words = 1, 0
+    indptr[0] = 0
+    for row in range(len(firsts)):
+        i, last, unspaced_end = firsts[row], lasts[row], -1
+        while i < last:
+            kind = codes[at(i)] & KIND
+            if kind in (SPACE, INVISIBLE) or not (keep_symbols or kind in (LETTER, UNSPACED)):
+                i += 1
+                continue
+            is_unspaced = kind == UNSPACED and not keep_symbols
+            if is_unspaced and i == unspaced_end:
+                size -= 1
+            # A bit for each kind that continues this word.
+            joining = 1 << (MARK >> 21)
+            if keep_symbols:
+                joining |= 1 << (SYMBOL >> 21) | 1 << (UNSPACED >> 21)
+            if not is_unspaced:
+                joining |= 1 << (LETTER >> 21)
+            start, state = size, _SEED
+            while i < last:
+                code = codes[at(i)]
+                if joining >> ((code & KIND) >> 21) & 1 or size == start:
+                    text[at(size)] = code & POINT
+                    state = _mix(state, np.uint64(code & POINT))
+                    size += 1
+                elif code & KIND != INVISIBLE:
+                    break
+                i += 1
+            if is_unspaced:
+                unspaced_end = i
+            elif size - start == 1 and not keep_symbols:
+                size = start
+                continue
+            spans[at(n_words), 0], spans[at(n_words), 1] = start, size
+            hashes[at(n_words)] = state
+            text[at(size)] = _BLANK
+            size += 1
+            n_words += 1
+        indptr[row + 1] = n_words
+    return size
+
+
+@kernel
+def word_ngrams(
+    word_spans: Array,
+    word_hashes: Array,
+    word_indptr: Array,
+    low: int,
+    high: int,
+    spans: Array,
+    hashes: Array,
+    indptr: Array,
+) -> None:
+    """List each text's runs of words. Two characters with no blank between also count as one."""
+    n_terms = indptr[0] = 0
+    for row in range(len(word_indptr) - 1):
+        last = word_indptr[row + 1]
+        for first in range(word_indptr[row], last):
+            state, longest = word_hashes[first], min(high, last - first)
+            if high == 1 and first + 1 < last and word_spans[first, 1] == word_spans[first + 1, 0]:
+                longest = 2
+            for n in range(1, longest + 1):
+                if n > 1:
+                    state = _mix(_mix(_SEED, state), word_hashes[at(first + n - 1)])
+                if n >= low:
+                    spans[at(n_terms), 0] = word_spans[at(first), 0]
+                    spans[at(n_terms), 1] = word_spans[at(first + n - 1), 1]
+                    hashes[at(n_terms)] = state
+                    n_terms += 1
+        indptr[row + 1] = n_terms
+
+
+@kernel
+def character_ngrams(
+    text: Array,
+    word_spans: Array,
+    words: Array,
+    low: int,
+    high: int,
+    spans: Array,
+    hashes: Array,
+    indptr: Array,
+) -> None:
+    """List the n-grams of some words with their two blanks. One that is too short stays whole."""
+    n_terms = indptr[0] = 0
+    for k in range(len(words)):
+        start, stop = word_spans[words[k], 0] - 1, word_spans[words[k], 1] + 1
+        shortest = min(low, stop - start)
+        for first in range(start, stop - shortest + 1):
+            state = _SEED
+            for i in range(first, min(first + high, stop)):
+                state = _mix(state, np.uint64(text[at(i)]))
+                if i + 1 - first >= shortest:
+                    spans[at(n_terms), 0], spans[at(n_terms), 1] = first, i + 1
+                    hashes[at(n_terms)] = state
+                    n_terms += 1
+        indptr[k + 1] = n_terms
+
+
+@kernel
+def number_hashes(
+    hashes: Array, slots: Array, keys: Array, n_keys: int, add: bool, numbers: Array, new: Array
+) -> int:
+    """Find each hash's place in ``keys``, and return how many were missing.
+
+    ``slots`` is a table with linear probing, which holds places plus one. A missing hash has its
+    position listed in ``new``, and gets the next free place, which with ``add`` it keeps.
+    """
+    mask, n_new = at(len(slots) - 1), 0
+    for i in range(len(hashes)):
+        key = hashes[i]
+        slot = key & mask
+        while slots[slot] and keys[at(slots[slot] - 1)] != key:
+            slot = (slot + at(1)) & mask
+        if slots[slot]:
+            numbers[i] = slots[slot] - 1
+            continue
+        numbers[i], new[at(n_new)] = n_keys, i
+        n_new += 1
+        if add:
+            keys[at(n_keys)] = key
+            n_keys += 1
+            slots[slot] = n_keys
+    return n_new
+
+
+@kernel
+def gather(source: Array, spans: Array, picks: Array, values: Array, indptr: Array) -> None:
+    """Copy the picked spans of ``source`` to ``values``, one after another."""
+    size = indptr[0] = 0
+    for k in range(len(picks)):
+        pick = picks[k]
+        for i in range(spans[pick, 0], spans[pick, 1]):
+            values[at(size)] = source[at(i)]
+            size += 1
+        indptr[k + 1] = size
+
+
+@kernel
+def tag_rows(columns: Array, indptr: Array, n_bits: int) -> None:
+    """Put the low bits of each row's number above its columns, so that one sort serves many."""
+    for row in range(len(indptr) - 1):
+        for i in range(indptr[row], indptr[row + 1]):
+            columns[at(i)] |= row << n_bits
+
+
+@kernel
+def count_runs(columns: Array, indptr: Array, n_bits: int, counts: Array) -> int:
+    """Turn sorted, tagged columns into distinct ones with counts, in place. Return their number."""
+    size, start, mask = 0, 0, (1 << n_bits) - 1
+    for row in range(len(indptr) - 1):
+        stop, previous, count = indptr[row + 1], -1, 0
+        for i in range(start, stop):
+            # Without a branch, which would be mispredicted half of the time.
+            column = columns[at(i)] & mask
+            is_new = column != previous
+            size += is_new
+            count = (count & (is_new - 1)) + 1
+            columns[at(size - 1)], counts[at(size - 1)] = column, count
+            previous = column
+        start, indptr[row + 1] = stop, size
+    return size
+
+
+@kernel
+def tally(columns: Array, totals: Array) -> None:
+    for i in range(len(columns)):
+        totals[columns[i]] += 1
+
+
+@kernel
+def weigh(
+    columns: Array,
+    counts: Array,
+    indptr: Array,
+    idf: Array,
+    unseen_idf: float,
+    size: int,
+    indices: Array,
+    data: Array,
+    ends: Array,
+    coverage: Array,
+) -> None:
+    """Write rows of ``(1 + log(count)) * idf``, of unit length, from position ``size`` on.
+
+    Columns past the last of ``idf`` are left out, and lower the row's ``coverage``.
+    """
+    for row in range(len(indptr) - 1):
+        start, known, unknown = size, 0.0, 0.0
+        for i in range(indptr[row], indptr[row + 1]):
+            column, count = columns[at(i)], counts[at(i)]
+            weight = _SUBLINEAR[count] if count < len(_SUBLINEAR) else 1 + math.log(count)
+            if column < len(idf):
+                weight *= idf[column]
+                known += weight * weight
+                indices[at(size)], data[at(size)] = column, weight
+                size += 1
+            else:
+                unknown += weight * weight
+        scale = np.float32(1 / math.sqrt(known))
+        for i in range(start, size):
+            data[at(i)] *= scale
+        ends[row] = size
+        coverage[row] = known / (known + unknown * unseen_idf * unseen_idf) if known else 0.0

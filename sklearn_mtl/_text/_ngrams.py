@@ -1,0 +1,262 @@
+"""`NgramVectorizer`."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from .._parameters import check_choice, check_integer, check_n_jobs
+from .._sparse import index_dtype, output_csr
+from .._typing import Array, MatrixLike, Sparse
+from . import _kernels
+from ._counting import CharacterCounter, Columns, Counts, WordCounter, count_terms
+from ._terms import Terms, spell
+from ._texts import check_texts
+from ._vocabulary import Numbering, Vocabulary
+
+_COUNTERS = {"word": WordCounter, "char_wb": CharacterCounter}
+_LONGEST_NGRAM = 16
+
+
+class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Turn texts in any script into sublinear TF-IDF rows of unit length.
+
+    A term that occurs ``count`` times in a text weighs ``(1 + log(count)) * idf``. On plain Latin
+    text the rows are those of ``TfidfVectorizer(sublinear_tf=True)``, in ``float32``, with the
+    columns in the order in which their terms first occur. See :doc:`/vectorizing`.
+
+    Parameters
+    ----------
+    analyzer : {"word", "char_wb"}, default="word"
+        Whether terms are runs of words, or runs of characters within a word and the blanks
+        around it. In scripts without spaces, each character and each pair counts as a word.
+    ngram_range : tuple of (int, int), default=(1, 1)
+        The fewest and the most words or characters in a term, up to 16.
+    min_df : int, default=1
+        Keep only the terms that occur in at least this many texts.
+    n_jobs : int, default=None
+        The number of threads. It does not change the result.
+
+    Attributes
+    ----------
+    idf_ : ndarray of shape (n_terms,)
+        ``1 + log((1 + n_texts) / (1 + n_texts_with_the_term))``.
+    n_samples_fit_ : int
+        The number of texts seen in ``fit``.
+
+    Examples
+    --------
+    >>> from sklearn_mtl import NgramVectorizer
+    >>> vectorizer = NgramVectorizer().fit(["Dental nurse", "Dental surgeon"])
+    >>> vectorizer.get_feature_names_out().tolist()
+    ['dental', 'nurse', 'surgeon']
+    >>> vectorizer.transform(["NURSE"]).toarray().tolist()
+    [[0.0, 1.0, 0.0]]
+    """
+
+    def __init__(
+        self,
+        analyzer: str = "word",
+        ngram_range: tuple[int, int] = (1, 1),
+        *,
+        min_df: int = 1,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.analyzer = analyzer
+        self.ngram_range = ngram_range
+        self.min_df = min_df
+        self.n_jobs = n_jobs
+
+    def fit(self, X: MatrixLike, y: Any = None) -> Self:
+        """Learn the terms and their weights.
+
+        Parameters
+        ----------
+        X : sequence of str, or table with one column
+            The texts. Missing values count as empty texts.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self : object
+            The fitted vectoriser.
+        """
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: MatrixLike, y: Any = None) -> Sparse:
+        """Learn the terms and return the texts' rows, reading the texts once.
+
+        Parameters
+        ----------
+        X : sequence of str, or table with one column
+            The texts. Missing values count as empty texts.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        rows : sparse matrix of shape (n_samples, n_terms)
+            CSR in ``float32``, with sorted indices.
+        """
+        return self._weigh(self._fit(X))[0]
+
+    def transform(self, X: MatrixLike) -> Sparse:
+        """Return the texts' rows.
+
+        Parameters
+        ----------
+        X : sequence of str, or table with one column
+            The texts. Missing values count as empty texts.
+
+        Returns
+        -------
+        rows : sparse matrix of shape (n_samples, n_terms)
+            CSR in ``float32``, with sorted indices. A text without a known term has an empty row.
+        """
+        vocabulary = self._fitted().numbering
+
+        def columns(terms: Terms) -> tuple[Array, int]:
+            return vocabulary.find(terms.hashes)[0], vocabulary.size + 1
+
+        return self._weigh(self._count(check_texts(X), self._analysis, columns))[0]
+
+    def transform_with_coverage(self, X: MatrixLike) -> tuple[Sparse, Array]:
+        """Return the texts' rows, and how much of each text they stand for.
+
+        Parameters
+        ----------
+        X : sequence of str, or table with one column
+            The texts. Missing values count as empty texts.
+
+        Returns
+        -------
+        rows : sparse matrix of shape (n_samples, n_terms)
+            What :meth:`transform` returns.
+        coverage : ndarray of shape (n_samples,)
+            The known terms' share of the squared length of the text's TF-IDF vector, in which
+            unknown terms have the idf of a term seen in no text. It is 0 for an empty row.
+        """
+        vocabulary, unseen = self._fitted().numbering, Numbering()
+
+        def columns(terms: Terms) -> tuple[Array, int]:
+            numbers, missing = vocabulary.find(terms.hashes)
+            if len(missing):
+                numbers.put(missing, unseen.add(terms.hashes.take(missing))[0] + vocabulary.size)
+            return numbers, vocabulary.size + unseen.size
+
+        return self._weigh(self._count(check_texts(X), self._analysis, columns))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the term of every column.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored.
+
+        Returns
+        -------
+        terms : ndarray of str objects, of shape (n_terms,)
+            The terms, case-folded.
+        """
+        return np.array(self._fitted().all_terms(), dtype=object)
+
+    def get_terms(self, columns: MatrixLike) -> Array:
+        """Return ``get_feature_names_out()[columns]``, without naming the other columns.
+
+        Parameters
+        ----------
+        columns : array-like of int, of shape (n_columns,)
+            Such as the ``indices`` of a row.
+
+        Returns
+        -------
+        terms : ndarray of str objects, of shape (n_columns,)
+            The terms, case-folded.
+        """
+        vocabulary, columns = self._fitted(), np.asarray(columns)
+        if columns.ndim != 1 or (columns.size and columns.dtype.kind not in "iu"):
+            raise ValueError(f"columns must be a list of integers; got {columns!r}.")
+        return np.array(vocabulary.terms(columns.astype(np.intp)), dtype=object)
+
+    def _fitted(self) -> Vocabulary:
+        if not hasattr(self, "idf_"):  # The check takes a third as long as a short text.
+            check_is_fitted(self)
+        return self._vocabulary
+
+    def _check_parameters(self) -> tuple[str, int, int]:
+        check_choice("analyzer", self.analyzer, _COUNTERS)
+        if not isinstance(self.ngram_range, tuple | list) or len(self.ngram_range) != 2:
+            raise ValueError(f"ngram_range must be a pair of integers; got {self.ngram_range!r}.")
+        low, high = self.ngram_range
+        check_integer("ngram_range[0]", low, 1, _LONGEST_NGRAM)
+        check_integer("ngram_range[1]", high, low, _LONGEST_NGRAM)
+        check_integer("min_df", self.min_df)
+        return self.analyzer, int(low), int(high)
+
+    def _fit(self, X: MatrixLike) -> list[Counts]:
+        analysis, texts = self._check_parameters(), check_texts(X)
+        vocabulary, lines = Numbering(), []
+
+        def columns(terms: Terms) -> tuple[Array, int]:
+            numbers, new = vocabulary.add(terms.hashes)
+            lines.append(spell(terms, new))
+            return numbers, vocabulary.size
+
+        batches = self._count(texts, analysis, columns)
+        frequencies = np.zeros(vocabulary.size, np.uint32)
+        for batch in batches:
+            _kernels.tally(batch.columns, frequencies)
+        kept = frequencies >= self.min_df
+        if not kept.any():
+            cause = f"no term is in min_df={self.min_df} of them" if len(kept) else "they have none"
+            raise ValueError(f"Found no terms in the {len(texts)} texts: {cause}.")
+
+        found = Vocabulary(vocabulary.hashes.copy(), np.frombuffer(b"".join(lines), np.uint8))
+        if not kept.all():
+            found = found.select(kept)
+            moved = np.where(kept, kept.cumsum() - 1, len(kept)).astype(np.uint32)
+            batches = [batch._replace(columns=moved.take(batch.columns)) for batch in batches]
+        self._analysis, self._vocabulary = analysis, found
+        self.idf_ = (1 + np.log((1 + len(texts)) / (1.0 + frequencies[kept]))).astype(np.float32)
+        self.n_samples_fit_ = len(texts)
+        return batches
+
+    def _count(
+        self, texts: list[str], analysis: tuple[str, int, int], columns: Columns
+    ) -> list[Counts]:
+        check_n_jobs(self.n_jobs)
+        analyzer, low, high = analysis
+        return count_terms(texts, _COUNTERS[analyzer](low, high, columns), self.n_jobs)
+
+    def _weigh(self, batches: list[Counts]) -> tuple[Sparse, Array]:
+        """Return the rows and their coverage. This empties ``batches``, to free their memory."""
+        idf = self.idf_.view()
+        idf.flags.writeable = False  # As it is after `load`, so that one compiled form serves.
+        unseen_idf = 1 + math.log(1 + self.n_samples_fit_)
+        n_rows = most = 0
+        for batch in batches:
+            n_rows, most = n_rows + len(batch.indptr) - 1, most + len(batch.columns)
+        dtype: np.dtype = np.dtype(index_dtype(most, n_rows, len(idf)))
+        indices, data = np.empty(most, dtype), np.empty(most, np.float32)
+        indptr, coverage = np.zeros(n_rows + 1, dtype), np.empty(n_rows)
+        row = 0
+        while batches:
+            batch = batches.pop(0)
+            rows = int(indptr[row]), indices, data, indptr[row + 1 :], coverage[row:]
+            _kernels.weigh(*batch, idf, unseen_idf, *rows)
+            row += len(batch.indptr) - 1
+        size = indptr[-1]
+        return output_csr(data[:size], indices[:size], indptr, len(idf)), coverage
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        tags.transformer_tags.preserves_dtype = []
+        return tags

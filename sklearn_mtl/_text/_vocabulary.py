@@ -1,0 +1,78 @@
+"""Terms and their column numbers, in arrays.
+
+A term is known by a hash of 64 bits. Among ten million terms, the chance that any two share one
+is 3 in a million.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from .._typing import Array
+from . import _kernels
+
+
+class Numbering:
+    """Numbers hashes from 0, in the order in which they first come."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._slots, self._keys = np.zeros(1, np.uint32), np.empty(0, np.uint64)
+
+    @property
+    def hashes(self) -> Array:
+        return self._keys[: self.size]
+
+    def find(self, hashes: Array) -> tuple[Array, Array]:
+        """Return the hashes' numbers, and the positions of those that have none: ``size``."""
+        return self._number(hashes, False)
+
+    def add(self, hashes: Array) -> tuple[Array, Array]:
+        """Return the hashes' numbers, and the first position of each that was new."""
+        if self.size + len(hashes) > len(self._keys):
+            # A table that is mostly empty spares the processor mispredicted branches.
+            known, capacity = self.hashes, 1 << (self.size + len(hashes)).bit_length()
+            self._slots, self._keys = np.zeros(4 * capacity, np.uint32), np.empty(capacity, "u8")
+            self.size = 0
+            if len(known):
+                self.add(known)
+        numbers, new = self._number(hashes, True)
+        self.size += len(new)
+        return numbers, new
+
+    def _number(self, hashes: Array, add: bool) -> tuple[Array, Array]:
+        numbers, new = np.empty(len(hashes), np.uint32), np.empty(len(hashes), np.uint32)
+        table = self._slots, self._keys, self.size
+        return numbers, new[: _kernels.number_hashes(hashes, *table, add, numbers, new)]
+
+
+@dataclass(eq=False)
+class Vocabulary:
+    """The term of each column."""
+
+    hashes: Array
+    #: UTF-8, with a line for each term.
+    spellings: Array
+
+    @cached_property
+    def numbering(self) -> Numbering:
+        numbering = Numbering()
+        numbering.add(np.array(self.hashes))
+        return numbering
+
+    @cached_property
+    def _bounds(self) -> Array:
+        return np.append(0, np.flatnonzero(self.spellings == ord("\n")) + 1)
+
+    def all_terms(self) -> list[str]:
+        return self.spellings.tobytes().decode().split("\n")[:-1]
+
+    def terms(self, columns: Array) -> list[str]:
+        starts, stops = self._bounds[:-1][columns].tolist(), self._bounds[1:][columns].tolist()
+        text = self.spellings.data
+        return [str(text[a : b - 1], "utf-8") for a, b in zip(starts, stops, strict=True)]
+
+    def select(self, kept: Array) -> "Vocabulary":
+        """Return the terms that a boolean mask keeps."""
+        return Vocabulary(self.hashes[kept], self.spellings[kept.repeat(np.diff(self._bounds))])
