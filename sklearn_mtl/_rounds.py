@@ -6,10 +6,19 @@ from collections.abc import Callable
 from inspect import currentframe
 from traceback import walk_stack
 
+import numpy as np
+import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
+from ._engine import LOSSES, Design
 from ._engine._batch import MAX_COST
+from ._engine._signal import stake
 from ._flat import Training
+from ._sparse import squared
+from ._typing import Matrix
+
+#: For ``max_iter=None``.
+_MOST_ROUNDS = 1000
 
 
 def check_costs(training: Training) -> None:
@@ -21,17 +30,28 @@ def check_costs(training: Training) -> None:
         )
 
 
+def at_stake(design: Design, weights: Matrix, loss: str, tol: float) -> float:
+    """Return the share of the objective to measure a gap against, as the engine's `Signal` does.
+
+    ``weights`` is tasks x weights if it is sparse, and otherwise coordinates x tasks.
+    """
+    used = weights[:, design.used] if sp.issparse(weights) else (design.readout @ weights).T
+    reach = np.nan_to_num(design.reach.astype(np.float64), posinf=0)
+    return float(stake((squared(used) @ reach**2).max(), LOSSES[loss], tol))
+
+
 def run_rounds(
     training: Training,
     stage: str,
     iterate: Callable[[int], float],
     is_stuck: Callable[[], bool] = lambda: False,
+    stuck_remedy: str = "Raise tol or lower prune",
 ) -> None:
     """Call ``iterate(round)`` until the relative duality gap that it returns is within ``tol``."""
     estimator, began = training.estimator, time.perf_counter()
     context = training.callback_context.subcontext(stage, max_subtasks=None)
     context.call_on_fit_task_begin(estimator=estimator)
-    for n_iter in range(1, estimator.max_iter + 1):
+    for n_iter in range(1, (estimator.max_iter or _MOST_ROUNDS) + 1):
         step = context.subcontext("round").call_on_fit_task_begin(estimator=estimator)
         gap = iterate(n_iter)
         step.call_on_fit_task_end(estimator=estimator)
@@ -47,7 +67,7 @@ def run_rounds(
     training.n_iter = max(training.n_iter, n_iter)
     training.worst_gap = max(training.worst_gap, gap)
     if not gap <= estimator.tol:
-        remedy = "Raise tol or lower prune" if is_stuck() else "Raise max_iter, tol or alpha"
+        remedy = stuck_remedy if is_stuck() else "Raise max_iter, tol or alpha"
         warn_unconverged(
             f"After {n_iter} rounds the relative duality gap is {gap:.1g}, above "
             f"tol={estimator.tol:g}. {remedy}, or scale the features."

@@ -24,7 +24,8 @@ def test_the_fit_solves_the_mean_field_equations(graph, multi_class, strength):
     model = HierarchicalBayesClassifier(hierarchy, alpha=alpha, prior_strength=strength, **EXACT)
     W = weights_of(model.set_params(multi_class=multi_class, tol=1e-6).fit(X, y, counts))
     precisions = dict(zip(hierarchy.nodes, model.precisions_, strict=True))
-    graph, rows = paths_of(GRAPHS[graph])[0], with_constant(X)
+    (graph, paths), rows = paths_of(GRAPHS[graph]), with_constant(X)
+    graph = graph.subgraph(set().union(*paths)).copy()  # Branches without a class take no part.
     nx.set_edge_attributes(graph, {edge: precisions[edge[0]] for edge in graph.edges}, "weight")
     leaves = [f"below {t}" if graph.out_degree[t] else t for t in range(4)]
     order = leaves + [node for node in graph if node not in leaves]
@@ -103,5 +104,5 @@ def test_refusals():
         HierarchicalBayesClassifier(prior_strength=0).fit(X, y)
     with pytest.raises(ValueError, match="one label a row"):
         HierarchicalBayesClassifier(multi_class="multinomial").fit(X, np.eye(4)[y])
-    with pytest.warns(ConvergenceWarning, match="max_iter=2"):
-        HierarchicalBayesClassifier(max_iter=2).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="After 2 rounds"):
+        HierarchicalBayesClassifier(max_iter=2, tol=1e-6).fit(X, y)

@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import block_diag
@@ -18,9 +18,9 @@ from sklearn_mtl import (
     RecursiveRegularizationClassifier,
     STLClassifier,
 )
-from sklearn_mtl._taxonomy import _recursive
-from sklearn_mtl._taxonomy._cholesky import Cholesky
+from sklearn_mtl._taxonomy import _alternation
 from sklearn_mtl._taxonomy._costs import TaxonomyCosts, imbalance_costs
+from sklearn_mtl._taxonomy._inner_step import factorise, substitute
 from sklearn_mtl.datasets import make_hierarchical_corpus
 from sklearn_mtl.metrics import tree_error
 
@@ -111,27 +111,56 @@ def recursive_objective(loss, edges, alpha):
 @pytest.mark.parametrize("edges", [*GRAPHS.values(), CYCLE], ids=[*GRAPHS, "cycle"])
 def test_recursive_objective(loss, edges):
     model = RecursiveRegularizationClassifier(Hierarchy(edges), loss=loss, alpha=0.5, **EXACT)
-    weights = weights_of(model.fit(X, y)).ravel()
+    weights = weights_of(model.set_params(tol=1e-3).fit(X, y)).ravel()
     assert recursive_objective(loss, edges, 0.5).excess(weights) < model.dual_gap_ <= 1e-3
 
 
 def test_recursive_rounds_that_stop_early_report_a_true_bound():
-    model = RecursiveRegularizationClassifier(Hierarchy(GRAPHS["tree"]), max_iter=2, **EXACT)
-    with pytest.warns(ConvergenceWarning, match="max_iter=2"):
+    model = RecursiveRegularizationClassifier(Hierarchy(GRAPHS["tree"]), max_iter=1, **EXACT)
+    with pytest.warns(ConvergenceWarning, match="After 1 rounds"):
         weights = weights_of(model.fit(X, y)).ravel()
     assert (
         1e-3 < recursive_objective(model.loss, GRAPHS["tree"], 1).excess(weights) < model.dual_gap_
     )
 
 
-def test_large_recursive_models_prune_as_they_go(monkeypatch):
-    monkeypatch.setattr(_recursive, "_SMALL_MODEL", 0)
-    monkeypatch.setattr(_recursive, "_WORK_BUDGET", 0)
-    model = RecursiveRegularizationClassifier(Hierarchy(GRAPHS["tree"]), random_state=0).fit(X, y)
-    assert model.n_iter_ == 4
-    assert (
-        recursive_objective(model.loss, GRAPHS["tree"], 1).excess(weights_of(model).ravel()) < 0.05
-    )
+@pytest.mark.parametrize("prune", [0.002, 0.3])
+def test_pruning_does_not_stall_the_rounds(prune, monkeypatch):
+    monkeypatch.setattr(_alternation, "_SMALL_MODEL", 0)
+    model = RecursiveRegularizationClassifier(Hierarchy(GRAPHS["tree"]), tol=1e-4, **EXACT)
+    whole, gap = weights_of(model.fit(X, y)), model.dual_gap_
+    pruned = weights_of(model.set_params(prune=prune).fit(X, y))
+    assert model.dual_gap_ == gap <= 1e-4
+    assert_array_equal(pruned, whole * (pruned != 0))
+
+
+def test_a_model_over_its_budget_is_pruned_harder(monkeypatch):
+    X, y, _ = small_corpora(n_classes=70, n_samples=200)
+    model = RecursiveRegularizationClassifier(random_state=0)
+    light, hard = (weights_of(model.set_params(prune=p).fit(X, y)) for p in (0.002, 0.01))
+    assert np.count_nonzero(hard) < np.count_nonzero(light)
+    monkeypatch.setattr(_alternation, "_LARGE_MODEL", 0)
+    assert_array_equal(weights_of(model.set_params(prune=0.002).fit(X, y)), hard)
+
+
+def test_rounds_that_cannot_reach_tol_stop_and_warn():
+    model = RecursiveRegularizationClassifier(Hierarchy(GRAPHS["tree"]), tol=1e-30, **EXACT)
+    with pytest.warns(ConvergenceWarning, match="Raise tol"):
+        assert model.fit(X, y).n_iter_ < 300
+
+
+@settings(max_examples=15)
+@given(seed=st.integers(0, 10_000), n_edges=st.integers(12, 24))
+def test_recursive_objective_on_graphs_with_chains_and_dead_ends(seed, n_edges):
+    rng = np.random.default_rng(seed)
+    names = rng.permutation(20).tolist()
+    pairs = np.sort([rng.choice(20, 2, replace=False) for _ in range(n_edges)])
+    edges = [(names[parent], names[child]) for parent, child in pairs]
+    edges += [(20 + t, t) for t in range(4) if not any(t in edge for edge in edges)]
+    model = RecursiveRegularizationClassifier(Hierarchy(edges), classes=range(4), **EXACT)
+    model.set_params(tol=1e-3).fit(X, y)
+    excess = recursive_objective(model.loss, edges, 1).excess(weights_of(model).ravel())
+    assert excess < model.dual_gap_ <= 1e-3
 
 
 def test_a_recursive_warm_start_saves_rounds():
@@ -140,17 +169,13 @@ def test_a_recursive_warm_start_saves_rounds():
 
 
 @given(seed=st.integers(0, 1000), n=st.integers(1, 12), n_columns=st.integers(1, 70))
-def test_cholesky(seed, n, n_columns):
+def test_substitution(seed, n, n_columns):
     rng = np.random.default_rng(seed)
     root = sp.random_array((n, n), density=0.2, rng=rng)
-    matrix, B = (
-        root @ root.T + sp.eye_array(n),
-        sp.random_array((n, n_columns), density=0.4, rng=rng),
-    )
-    floors, expected = rng.random(n_columns) / 5, np.linalg.solve(dense(matrix), dense(B))
-    solution, trace = Cholesky(matrix).solve(B, floors)
-    assert_allclose(dense(solution), expected * (np.abs(expected) > floors), rtol=1e-6)
-    assert_allclose([trace, Cholesky(matrix).trace(B)], np.vdot(dense(B), expected))
+    matrix, x = root @ root.T + sp.eye_array(n), rng.random((n, n_columns), np.float32)
+    expected = np.linalg.solve(dense(matrix), x)
+    substitute(factorise(matrix), x)
+    assert_allclose(x, expected, atol=1e-6)
 
 
 @both_classifiers

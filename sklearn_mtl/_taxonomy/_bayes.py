@@ -10,28 +10,20 @@ where s is a node's variance, averaged over the coordinates. That of a class is 
 of its Hessian. That of another node is one over alpha times the sum of its edges.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import delayed
-from scipy.special import expit, logsumexp, softmax
-from sklearn.utils import gen_batches
+from scipy.special import softmax
 
-from .._engine import Design, Settings, Tasks
-from .._flat import TARGET, Training
+from .._flat import Training
 from .._hierarchy import Hierarchy
-from .._parallel import run_jobs
 from .._parameters import check_choice, check_real
-from .._sparse import squared
 from .._typing import Array, MatrixLike, Seed, Sparse
-from ._recursive import RecursiveRegularizationClassifier, pruning_floors
+from ._alternation import Alternation
+from ._recursive import RecursiveRegularizationClassifier
 from ._smoothing import GraphPenalty
-from ._softmax import solve_softmax
 
-#: Classes or edges at a time. The engine's kernels are already compiled for this width.
-_BATCH = 32
 #: The most classes times the sum of rows and used features for which "auto" takes the softmax.
 _SOFTMAX_SIZE = 2**20
 
@@ -45,7 +37,7 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
         sum_i weight_i * -log P(y_i | x_i) + alpha / 2 * sum_(p, c) A_p |w_c - w_p|^2
 
     over the edges from a parent p to a child c. Each root is also tied to zero, and a class on an
-    inner node gets an extra leaf below it.
+    inner node gets an extra leaf below it. Branches that hold no class take no part.
 
     Parameters
     ----------
@@ -65,9 +57,9 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
     prior_strength : float, default=1.0
         How much that prior counts, relative to the children's weights. ``A_p`` stays under
         ``1 + 1 / prior_strength``, and large values give `RecursiveRegularizationClassifier`.
-    tol : float, default=1e-3
-        Stop when the objective is known to be within this fraction of its minimum, and a round
-        changes no precision by more than the square root of this fraction.
+    tol : float, default=0.01
+        As in `RecursiveRegularizationClassifier`. The last round also changes no precision by more
+        than the square root of this fraction.
     max_iter : int, default=None
         As in `RecursiveRegularizationClassifier`.
     prune, fit_intercept, intercept_scaling, class_weight
@@ -80,7 +72,7 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
     multi_class_ : str
         "multinomial" or "ovr".
     precisions_ : ndarray of shape (n_nodes,)
-        ``alpha * A_p`` for each of ``hierarchy_.nodes``; ``alpha`` for those without children.
+        ``alpha * A_p`` for each of ``hierarchy_.nodes``; ``alpha`` for those that lead to no class.
     hierarchy_, n_iter_, dual_gap_
         As in `RecursiveRegularizationClassifier`.
     classes_, coef_, intercept_, n_features_in_, feature_names_in_
@@ -111,7 +103,7 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
         multi_class: str = "auto",
         alpha: float = 0.01,
         prior_strength: float = 1.0,
-        tol: float = 1e-3,
+        tol: float = 0.01,
         max_iter: int | None = None,
         prune: float = 0.01,
         fit_intercept: bool = True,
@@ -151,9 +143,10 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
         nodes = self._place_classes(training)
         self.multi_class_ = self._choose_likelihood(training)
         graph = GraphPenalty(self.hierarchy_, nodes)
-        W = self._run_rounds(training, graph)
+        is_softmax = self.multi_class_ == "multinomial"
+        W = self._solve(training, Alternation(training, graph, self._learn_edges, is_softmax))
         self.precisions_ = np.full(self.hierarchy_.n_nodes, float(self.alpha))
-        self.precisions_[graph.parents] = self.alpha * graph.weights
+        self.precisions_[graph.edges[~graph.is_tie, 0]] *= graph.weights[~graph.is_tie]
         return W
 
     def _choose_likelihood(self, training: Training) -> str:
@@ -168,62 +161,16 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
         is_small = len(labels.classes) * (X.shape[0] + n_used) <= _SOFTMAX_SIZE
         return "multinomial" if is_small else "ovr"
 
-    def _solve_classes(
-        self, training: Training, design: Design, tasks: Tasks, settings: Settings
-    ) -> Sparse:
-        if self.multi_class_ == "ovr" or not len(design.used):
-            return super()._solve_classes(training, design, tasks, settings)
-        names = training.labels.classes.tolist()
-        tasks = replace(tasks, start=training.start(TARGET, names, design.n_weights))
-        W = solve_softmax(design, tasks, settings)
-        W.data[np.abs(W.data) <= pruning_floors(design, W, settings.prune)[W.indices]] = 0
-        W.eliminate_zeros()
-        training.previous[TARGET] = names, W
-        return W
-
-    def _learn_edges(
-        self, training: Training, design: Design, graph: GraphPenalty, W: Sparse, Z: Sparse
-    ) -> Array:
-        rows, precisions = design.rows, self.alpha * graph.degrees
-        if not (rows.shape[1] and len(graph.edges)):
-            return graph.weights
-        row_weights, log_sums = training.row_weights.astype(np.float32)[:, None], None
-        if self.multi_class_ == "multinomial":
-            log_sums = logsumexp(rows @ design.coordinates(W), axis=1, keepdims=True)
-        jobs = (
-            delayed(_variances)(design, row_weights, log_sums, W[batch], precisions[batch])
-            for batch in gen_batches(len(precisions), _BATCH)
-        )
-        by_class = run_jobs(jobs, self.n_jobs, (design, row_weights, log_sums))
-        variances = np.concatenate([*by_class, 1 / (self.alpha * graph.inner_degrees)])
-        spreads = _squared_lengths(graph.edges, W, Z) / rows.shape[1]
-        spreads += variances[graph.edges].sum(axis=1)
-        parents = graph.parents
+    def _learn_edges(self, graph: GraphPenalty, lengths: Array, class_variances: Array) -> Array:
+        """Return A by edge. ``lengths`` are the links' mean squared differences of weights."""
+        alpha = float(self.alpha)
+        with np.errstate(divide="ignore"):  # Unused nodes have no edges, and are not looked up.
+            variances = 1 / (alpha * graph.node_degrees)
+        variances[graph.leaves] = class_variances
+        # The edges of a chain share its length as springs do.
+        shares = graph.link_weights[graph.chains] / graph.weights
+        spreads = shares**2 * lengths[graph.chains] + variances[graph.edges].sum(axis=1)
+        parents = graph.edges[:, 0]
         means = np.bincount(parents, spreads)[parents] / np.bincount(parents)[parents]
-        return (self.prior_strength + 1) / (self.prior_strength + self.alpha * means)
-
-
-def _variances(
-    design: Design,
-    row_weights: Array,
-    log_sums: Array | None,
-    W: Sparse,
-    precisions: Array,
-) -> Array:
-    """Return the mean inverse diagonal of each class's Hessian. ``log_sums`` are the softmax's."""
-    squares = squared(design.rows, np.float32).T
-    scores = design.scores(design.coordinates(W, _BATCH))[:, : W.shape[0]]
-    p = expit(scores) if log_sums is None else np.exp(np.minimum(scores - log_sums, 0))
-    return (1 / (squares @ (row_weights * p * (1 - p)) + precisions)).mean(axis=0)
-
-
-def _squared_lengths(edges: Array, W: Sparse, Z: Sparse) -> Array:
-    """Return the squared distance between the ends of each edge. Parents are always in Z."""
-    lengths, n_classes = np.empty(len(edges)), W.shape[0]
-    parents, children = edges.T
-    for source, first in ((W, 0), (Z, n_classes)):
-        chosen = np.flatnonzero((first <= children) & (children < first + source.shape[0]))
-        for batch in np.split(chosen, range(_BATCH, len(chosen), _BATCH)):
-            steps = source[children[batch] - first] - Z[parents[batch] - n_classes]
-            lengths[batch] = squared(steps).sum(axis=1)
-    return lengths
+        learned = (self.prior_strength + 1) / (self.prior_strength + alpha * means)
+        return np.where(graph.is_tie, 1, learned)

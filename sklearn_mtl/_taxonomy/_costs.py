@@ -23,8 +23,9 @@ from scipy.special import expit
 
 from .._hierarchy import Hierarchy
 from .._hierarchy._traversal import reachable
-from .._sparse import as_tuples, incidence
+from .._sparse import as_tuples, incidence, undirected
 from .._typing import Array, Sparse
+from ._skeleton import leads_to
 
 COSTS = ("trd", "etrd", "nca")
 
@@ -42,7 +43,7 @@ class TaxonomyCosts:
     row_groups: Array
     #: CSR, groups x nodes: the labels of each group.
     group_nodes: Sparse
-    #: CSR, nodes x nodes: proper ancestors for "nca", and otherwise neighbours.
+    #: CSR, with a row for each node that matters: proper ancestors for "nca", or else neighbours.
     links: Sparse
 
     @classmethod
@@ -50,18 +51,23 @@ class TaxonomyCosts:
         cls, cost: str, base: float, hierarchy: Hierarchy, nodes: Array, members: Sparse
     ) -> Self:
         """``nodes`` places the classes of ``members``, which is CSR classes x rows."""
-        rooted = hierarchy.with_single_root()
-        nodes = rooted.index(hierarchy.nodes[nodes])
+        edges, roots, top = hierarchy.edges, np.flatnonzero(hierarchy.is_root), hierarchy.n_nodes
         if cost == "nca":
-            links = (rooted.ancestor_ranks() > 1).astype(np.float32)
+            tops = np.full((len(nodes), 1), len(roots) > 1)
+            links = sp.hstack([hierarchy.ancestor_ranks(nodes) > 1, tops], "csr", np.float32)
+            nodes = np.arange(len(nodes))
         else:
-            links = rooted.children + rooted.parents
+            edges = np.r_[edges, np.c_[np.full(len(roots), top), roots]]
+            edges = edges[leads_to(edges, np.bincount(nodes, minlength=top + 1) > 0)]
+            kept = np.union1d(nodes, edges)
+            links = undirected(kept.searchsorted(edges), np.ones(len(edges)), len(kept))
+            nodes = kept.searchsorted(nodes)
 
         by_row = members.tocsc()
         groups: dict[tuple[int, ...], int] = {}
         row_labels = as_tuples(nodes[by_row.indices], by_row.indptr)
         row_groups = [groups.setdefault(labels, len(groups)) for labels in row_labels]
-        group_nodes = incidence(list(groups), rooted.n_nodes)
+        group_nodes = incidence(list(groups), links.shape[0])
         return cls(cost, base, nodes, np.array(row_groups), group_nodes, links)
 
     def __getitem__(self, tasks: Array) -> Self:

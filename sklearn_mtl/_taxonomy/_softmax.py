@@ -14,21 +14,23 @@ from scipy.optimize import OptimizeResult, minimize
 from scipy.special import log_softmax, softmax
 
 from .._engine import Design, Settings, Tasks
-from .._rounds import warn_unconverged
-from .._sparse import move_columns, squared
-from .._typing import Array, Sparse
+from .._rounds import at_stake
+from .._sparse import squared
+from .._typing import Array
 
 #: The gradient is hardly better than its rounding beyond this.
-_FINEST_TOL = 1e-9
+_FINEST_TOL = 1e-13
 _STEPS_A_SCALING = 50
 
 
-def solve_softmax(design: Design, tasks: Tasks, settings: Settings) -> Sparse:
-    """Return the CSR weights of one-vs-rest ``tasks`` with a prior, without pruning."""
+def solve_softmax(
+    design: Design, tasks: Tasks, prior: Array, settings: Settings
+) -> tuple[Array, float]:
+    """Return u, as coordinates x classes like ``prior``, and the relative duality gap."""
     X, axes = design.precise_rows, sp.eye_array(design.rows.shape[1], format="csr")
     weights, penalty = tasks.negative_costs[:, None], tasks.penalty
-    prior = design.coordinates(tasks.prior).astype(np.float64)
-    u = 0 * prior if tasks.start is None else design.coordinates(tasks.start) - prior
+    prior = prior.astype(np.float64)
+    u = 0 * prior if tasks.start is None else design.coordinates(tasks.start)
     if not sp.issparse(X):
         axes = np.linalg.svd(X, full_matrices=False)[2].T
         X, prior, u = X @ axes, axes.T @ prior, axes.T @ u
@@ -59,12 +61,8 @@ def solve_softmax(design: Design, tasks: Tasks, settings: Settings) -> Sparse:
             objective, start, jac=True, method="L-BFGS-B", callback=stop_within_tol, options=options
         )
         u = result.x.reshape(scales.shape) / scales
-        if gap <= tol:
+        stake = at_stake(design, axes @ (prior + u), settings.loss, settings.tol)
+        tol = max(settings.tol * stake, _FINEST_TOL)
+        if gap <= tol or not result.nit:
             break
-    else:
-        warn_unconverged(
-            f"The softmax stopped with a relative duality gap of {gap:.1g}. Raise alpha or tol, "
-            "scale the features, or use multi_class='ovr'."
-        )
-    used = sp.csr_array((design.readout @ (axes @ u)).T.astype(np.float32))
-    return move_columns(used, design.used, design.n_weights) + tasks.prior
+    return axes @ u, gap / stake
