@@ -19,6 +19,11 @@ problem, which ties the strong features to their last weights: their table T tak
 each step, and moves towards U between iterations. Dense rows are first rotated to make their strong
 directions features. The duality gap is the sum of the rows' shares and ``|F' (T - U)|^2 / 2``, and
 the tie adapts to balance the two.
+
+Where the features add little to the margins, any weights have nearly the best objective. The gap is
+then measured against as small a share of it. The hinge grows linearly, and so does that share.
+Where rows cost so much that they are separated, the least slack would swamp the gap. V is then
+stretched until no slack is left.
 """
 
 from dataclasses import dataclass
@@ -43,6 +48,10 @@ _MAX_SWEEPS = 20
 _FEWEST_VISITS = 2000
 #: Sparse rows are nearly orthogonal, and hardly need one.
 _FIRST_DENSE_TIE, _FIRST_SPARSE_TIE = 0.1, 1e-3
+#: What the features must add to a score for the whole objective to be at stake.
+_AMPLE_SIGNAL = 0.3
+#: float32 cannot certify a much smaller relative gap.
+_FINEST_GAP = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +62,7 @@ class Contests:
     winners: Sparse
     #: Outputs x 2: the rivals of a winner are the other outputs in this range.
     rivals: Array
-    #: Unless UNIT, F must hold ones, and a target is half the squared distance of two of its rows.
+    #: Unless UNIT, a target is half the squared distance between two rows of F.
     rescaling: int
 
 
@@ -61,6 +70,12 @@ def count_frequent(rows: Sparse, n_outputs: int) -> int:
     """Return how many of a `Design`'s first coordinates go into the table."""
     uses = np.bincount(rows.indices, minlength=rows.shape[1])
     return int(np.count_nonzero(uses > min(n_outputs * _RARE_SHARE, _RARE_ROWS)))
+
+
+def _is_constant(rows: Sparse) -> Array:
+    """Return whether each column has one value in all rows."""
+    is_alike = rows.data == rows[:1].toarray()[0, rows.indices]
+    return np.bincount(rows.indices[is_alike], minlength=rows.shape[1]) == rows.shape[0]
 
 
 class StructuredAscent:
@@ -87,14 +102,19 @@ class StructuredAscent:
         self._constraints["dual"][:, 0] = costs
         self._counts, self._row_gaps = np.ones(n_rows, np.int64), np.zeros(n_rows)
         self._tie = _FIRST_SPARSE_TIE if self._rotation is None else _FIRST_DENSE_TIE
-        self._lag = 0.0
+        self._lag, self._rows_gap, self._stake, self._stretch = 0.0, 0.0, 1.0, 1.0
+        # The intercept, like any feature that every row has alike, tells no rows apart.
+        is_constant = _is_constant(rows)
+        self._constants = np.flatnonzero(is_constant[:n_frequent])
+        #: Times ``|V|^2``, the square of the most that a typical output scores on a typical row.
+        self._reach = (costs @ squared(rows))[~is_constant].sum() / costs.sum() / n_outputs
         matrices = frequent, self._rare_products, contests.winners
         self._arrays = [kernel_arrays(matrix, np.float32) for matrix in matrices]
 
     def iterate(self) -> None:
         """Solve the next proximal problem roughly, in about two visits a row."""
         if self._lag:
-            imbalance = np.clip(self._row_gaps.sum() / self._lag, 1 / 16, 4)
+            imbalance = np.clip(self._rows_gap / self._lag, 1 / 16, 4)
             self._tie = min(self._tie * imbalance**0.5, 1)
         shares = (1 / (1 + self._tie * self._strengths)).astype(np.float32)
         self._sums -= self._table
@@ -125,10 +145,36 @@ class StructuredAscent:
             away = (self._table[batch] - self._sums[batch]) @ self.factor
             self._lag += float(np.square(away).sum(dtype=float)) / 2
             cross += float(np.sum(away * (self._sums[batch] @ self.factor), dtype=float))
-        if (estimate := (self._row_gaps.sum() + self._lag + more) / (gain or 1)) > tol:
+        self._rows_gap = min(self._row_gaps.sum(), (gain or 1) * (self._least_stretch() - 1))
+        if (estimate := (self._rows_gap + self._lag + more) / (gain or 1) / self._stake) > tol:
             return estimate
-        dual = gain - (self._sweep(np.flatnonzero(self._costs), update=False) - cross) / 2
-        return max(self._row_gaps.sum() + self._lag + more, 0) / dual if dual > 0 else np.inf
+        squares = self._sweep(np.flatnonzero(self._costs), update=False) - cross
+        if (dual := gain - squares / 2) <= 0:
+            return np.inf
+        signal = np.sqrt(max(squares - self._constant_squares(), 0) * self._reach)
+        stake = max(signal / 2, (signal / _AMPLE_SIGNAL) ** 2, _FINEST_GAP / min(tol, 1))
+        self._stake, stretch = min(stake, 1), self._least_stretch()
+        gap = self._row_gaps.sum() + self._lag + more
+        penalty = max(squares / 2 + cross + self._lag + more, 1e-300)
+        self._stretch = stretch if stretch**2 * penalty - dual < gap else 1.0
+        return max(min(gap, stretch**2 * penalty - dual), 0) / dual / self._stake
+
+    def _least_stretch(self) -> float:
+        """Return a factor on V that leaves no slack, or infinity. No target is under 1.
+
+        A row's share of the gap is at least its slack times the dual of ``slack >= 0``.
+        """
+        live = self._costs > 0
+        if not (spare := self._constraints["dual"][live, 0]).all():
+            return np.inf
+        slack = (self._row_gaps[live] / spare).max(initial=0)
+        return 1 / (1 - slack) if slack < 1 else np.inf
+
+    def _constant_squares(self) -> float:
+        """Return the part of ``|V|^2`` that belongs to constant features."""
+        rotation, constants = self._rotation, self._constants
+        sums = self._sums[constants] if rotation is None else rotation[constants] @ self._sums
+        return float(np.square(sums @ self.factor, dtype=float).sum())
 
     def grams(self, groups: list[Array]) -> list[Array]:
         """Return ``U U'`` within each group of outputs, with T for the frequent features."""
@@ -146,7 +192,9 @@ class StructuredAscent:
         table = self._table if self._rotation is None else self._rotation @ self._table
         parts = [sp.csr_array(table[batch] @ self.factor) for batch in self._batches()]
         parts.append(self._rare.T.tocsr() @ (self._duals()[0] @ self.factor))
-        return sp.vstack(parts, "csr", np.float32)
+        coordinates = sp.vstack(parts, "csr", np.float32)
+        coordinates.data *= np.float32(self._stretch)
+        return coordinates
 
     def _batches(self) -> list[slice]:
         n_features, n_outputs = self._table.shape

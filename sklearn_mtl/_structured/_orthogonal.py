@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.linalg import spsolve_triangular
 
 from .._flat import Training
 from .._hierarchy import Hierarchy
@@ -119,12 +120,11 @@ class OrthogonalTransferClassifier(StructuredClassifier):
         self._paths = tree.classes_beneath()[tree.heads].T.tocsr()
 
         # The extra leaves follow the hierarchy's nodes. Only those of inner nodes count in sizes.
-        ancestors = tree.hierarchy.ancestors()
-        ancestors = sp.vstack([ancestors, ancestors[tree.class_nodes]], "csr")
-        counts = np.r_[np.ones(tree.hierarchy.n_nodes), ~tree.hierarchy.is_leaf[tree.class_nodes]]
-        sizes = np.r_[counts @ ancestors, np.ones(len(nodes))][tree.heads]
-        ancestors.resize(len(counts), len(counts))
-        above = ancestors[tree.heads][:, tree.heads]
+        sizes = np.r_[_subtree_sizes(tree.hierarchy, tree.class_nodes), np.ones(len(nodes))]
+        places = np.r_[np.arange(tree.hierarchy.n_nodes), tree.class_nodes]
+        ancestors = tree.hierarchy.ancestors(places[tree.heads])
+        ancestors.resize(len(tree.heads), len(places))
+        sizes, above = sizes[tree.heads], ancestors[:, tree.heads]
         penalty = OrthogonalityPenalty((sp.triu(above, 1) + sp.tril(above, -1)).tocsr(), sizes)
 
         design = self._design(training, len(sizes), penalty.memory())
@@ -145,3 +145,11 @@ class OrthogonalTransferClassifier(StructuredClassifier):
         second = of_siblings(np.maximum, np.where(is_best, -np.inf, outputs))
         leads = outputs - np.where(is_best & (of_siblings(np.add, is_best) == 1), second, best)
         return np.minimum.reduceat(leads[self._paths.indices], self._paths.indptr[:-1])
+
+
+def _subtree_sizes(hierarchy: Hierarchy, class_nodes: Array) -> Array:
+    """Count the nodes at or below each node, with an extra leaf for each class on an inner node."""
+    own, order = np.ones(hierarchy.n_nodes), np.argsort(hierarchy.depths)
+    own[class_nodes] += ~hierarchy.is_leaf[class_nodes]
+    sums = sp.eye_array(len(own), format="csr") - hierarchy.children[order][:, order]
+    return spsolve_triangular(sums, own[order], lower=False)[np.argsort(order)]

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from .._flat import Training
 from .._hierarchy import Hierarchy
 from .._parameters import check_choice
+from .._sparse import as_tuples
 from .._typing import Seed, Sparse
 from ._ascent import Contests
 from ._base import StructuredClassifier
@@ -114,9 +115,7 @@ class HierarchicalSVC(StructuredClassifier):
         inner = np.flatnonzero(~self.hierarchy_.is_leaf[nodes])
         extra_leaves = sp.eye_array(len(nodes), format="csc")[:, inner]
         paths = sp.hstack([self.hierarchy_.ancestors(nodes), extra_leaves], "csr", np.float32)
-        # A node above every class changes no margin.
-        uses = paths.sum(axis=0)
-        self._factor = paths[:, np.flatnonzero((uses > 0) & (uses < len(nodes)))]
+        self._factor = _distinct_columns(paths)
 
         rivals = np.tile([0, len(nodes)], (len(nodes), 1))
         contests = Contests(training.labels.members.T.tocsr(), rivals, _RESCALINGS[self.rescaling])
@@ -127,3 +126,16 @@ class HierarchicalSVC(StructuredClassifier):
 
     def _reported(self) -> Sparse:
         return self._factor[1:] if self._is_binary() else self._factor
+
+
+def _distinct_columns(paths: Sparse) -> Sparse:
+    """Take CSR classes x nodes, and let one node stand for all that are above the same classes.
+
+    Those k nodes get equal weights, so they act as one node that counts ``sqrt(k)`` times. A node
+    above no class or above all changes no margin.
+    """
+    uses = paths.sum(axis=0)
+    paths = paths[:, np.flatnonzero((uses > 0) & (uses < paths.shape[0]))].tocsc()
+    beneath = np.fromiter(as_tuples(paths.indices, paths.indptr), object)
+    _, firsts, counts = np.unique(beneath, return_index=True, return_counts=True)
+    return (paths[:, firsts] * np.sqrt(counts, dtype=np.float32)).tocsr()

@@ -67,6 +67,10 @@ def sweep(
     is_held = np.zeros(n_outputs, np.bool_)
     node_scores, scratch = np.empty(n_nodes), np.zeros(n_nodes)
     violations, moves, gram = np.empty(capacity), np.empty(capacity), np.empty((capacity, capacity))
+    lengths = np.zeros(n_outputs)
+    for output in range(n_outputs):
+        for p in _span(factor[0], output):
+            lengths[output] += np.float64(factor[2][p]) ** 2
     total = 0.0
     for i in order:
         _sum_outputs(rows, rare_products, i, table, constraints, counts, sums)
@@ -97,8 +101,7 @@ def sweep(
                     continue
                 target = 1.0
                 if rescaling != UNIT:
-                    lengths = len(_span(factor[0], winner)) + len(_span(factor[0], loser))
-                    target = lengths / 2 - _dot(factor, loser, scratch)
+                    target = (lengths[winner] + lengths[loser]) / 2 - _dot(factor, loser, scratch)
                 scale = target if rescaling == SLACK else 1.0
                 violation = target - scale * (score - _dot(factor, loser, node_scores))
                 worst = max(worst, violation)
