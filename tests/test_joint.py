@@ -210,8 +210,16 @@ def test_many_pruned_tasks_on_any_number_of_threads(regularizer, monkeypatch):
     assert objective(pruned) < 1.01 * objective(whole)
 
 
-def test_pruning_that_holds_the_gap_open_ends_the_fit(monkeypatch):
+def test_pruning_does_not_hold_the_gap_open(monkeypatch):
     monkeypatch.setattr(_graph, "_SMALL_MODEL", 0)
+    X, y, _ = small_corpora(n_classes=20, n_samples=200, n_features=400)
+    model = MultiTaskClassifier("graph", coupling=5, prune=0.2, tol=1e-4, random_state=0)
+    assert model.fit(X, y).dual_gap_ <= 1e-4
+
+
+def test_pruning_that_must_hold_the_gap_open_ends_the_fit(monkeypatch):
+    monkeypatch.setattr(_graph, "_SMALL_MODEL", 0)
+    monkeypatch.setattr(_graph, "_LARGE_MODEL", 0)
     X, y, _ = small_corpora(n_classes=20, n_samples=200, n_features=400)
     with pytest.warns(ConvergenceWarning, match="lower prune"):
         model = MultiTaskClassifier("graph", coupling=5, prune=0.2, tol=1e-4, random_state=0).fit(

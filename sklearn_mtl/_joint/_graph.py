@@ -18,14 +18,15 @@ import scipy.sparse as sp
 from .._engine import make_design
 from .._engine._block import WIDE
 from .._engine._tasks import relative_gaps
+from .._rounds import at_stake
 from .._sparse import like_weights, squared
 from .._typing import Array, Sparse
 from ._problem import Problem, costs_and_scores, pruned
 
 #: Up to this many weights, only the result is pruned: pruning's noise holds the gap open.
 _SMALL_MODEL = 2**22
-#: Rounds without progress, after which the noise of pruning has won.
-_PATIENCE = 4
+#: Rounds without progress, after which the rounds prune less, unless they hold this many weights.
+_PATIENCE, _LARGE_MODEL = 4, 2**26
 
 
 class GraphSolver:
@@ -75,9 +76,10 @@ class GraphSolver:
             gap += degrees**2 @ squared(move).sum(axis=1) / 2
             primal += degrees @ solved.multiply(solved - prior).sum(axis=1) / 2
             primal += self._loss(batch, solved)
-        gap += self._tol * primal
-        self._adapt(gap / primal if primal else 0.0)
-        return float(relative_gaps(np.array(gap), np.array(primal)))
+        stake = max(at_stake(design, part, problem.loss, problem.tol) for part in self._solved)
+        gap += self._tol * stake * primal
+        self._adapt(gap / (stake * primal) if primal else 0.0)
+        return float(relative_gaps(np.array(gap), np.array(primal))) / stake
 
     def _adapt(self, gap: float) -> None:
         """Choose how closely the next round solves the tasks, whose errors move the priors too."""
@@ -88,7 +90,9 @@ class GraphSolver:
             self._tol = max(self._tol / 2, problem.tol / 4 / self._degrees.mean())
             self._relaxation = 1 + 0.9 * (self._relaxation - 1)
         recent, earlier = gaps[-_PATIENCE:], gaps[:-_PATIENCE]
-        self.is_stuck = bool(self._prune and earlier and min(recent) > 0.9 * min(earlier))
+        if self._prune and earlier and min(recent) > 0.9 * min(earlier):
+            self.is_stuck = sum(part.nnz for part in self._solved) > _LARGE_MODEL
+            self._prune, self._gaps = self._prune / 4, [np.inf]
 
     def _prior(self, batch: Array, parts: list[Sparse]) -> Sparse:
         means = self._means[batch]
@@ -104,7 +108,7 @@ class GraphSolver:
 
     def weights(self) -> Sparse:
         weights = sp.vstack(self._solved, "csr")[np.argsort(np.concatenate(self._batches))]
-        return weights if self._prune else pruned(weights, self._design, self._problem.prune)
+        return pruned(weights, self._design, self._problem.prune)
 
 
 def _colour(links: Sparse) -> Array:

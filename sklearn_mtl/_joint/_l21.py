@@ -29,6 +29,7 @@ from .._checkpoints import resume
 from .._engine import Design, make_design
 from .._engine._tasks import relative_gaps
 from .._parallel import run_jobs
+from .._rounds import at_stake
 from .._sparse import move_columns, squared
 from .._typing import Array, Sparse
 from ._problem import Problem, costs_and_scores, pruned
@@ -101,8 +102,10 @@ class L21Solver:
 
         penalty = norms @ norms / 2 + threshold * norms.sum()
         excess = np.maximum(pulls - threshold, 0)
-        gap = penalty - norms @ pulls + excess @ excess / 2 + tol * (loss + squares.sum() / 2)
-        gap = float(relative_gaps(gap, loss + penalty + squares[-1] / 2))
+        stake = max(at_stake(design, part, problem.loss, problem.tol) for part in self._parts)
+        gap = penalty - norms @ pulls + excess @ excess / 2
+        gap += tol * stake * (loss + squares.sum() / 2)
+        gap = float(relative_gaps(gap, loss + penalty + squares[-1] / 2)) / stake
         # The tasks' own errors blur the pulls, so a gap that rises calls for closer solves.
         closer = max(tol / 2, problem.tol / 100) if gap > self._gap else tol
         self._gap, self._tol = gap, min(closer, problem.task_tol(gap))

@@ -16,6 +16,7 @@ import scipy.sparse as sp
 
 from .._engine import LOSSES, _losses, make_design
 from .._engine._tasks import relative_gaps
+from .._rounds import at_stake
 from .._sparse import move_columns, squared
 from .._typing import Array, Sparse
 from ._problem import Problem
@@ -75,7 +76,8 @@ class TraceSolver:
         excess = np.maximum(np.sqrt(squares) - self._threshold, 0)
         pulls = np.append(excess, problem.constant * forces.sum(axis=0))
         dual = np.vdot(np.abs(self._costs), _losses.gain(LOSSES[problem.loss], duals))
-        return float(relative_gaps(primal - dual + pulls @ pulls / 2, primal))
+        stake = at_stake(self._design, W, problem.loss, problem.tol)
+        return float(relative_gaps(primal - dual + pulls @ pulls / 2, primal)) / stake
 
     def _balanced_duals(self, constants: Array) -> Array:
         """Return the duals after Newton steps on the intercepts, whose pull would swamp the gap."""
