@@ -27,7 +27,7 @@ from ._taxonomy import (
     HierCostClassifier,
     RecursiveRegularizationClassifier,
 )
-from ._text import NgramVectorizer
+from ._text import NgramVectorizer, SentenceEncoder
 from ._thresholds import SCutClassifier
 from ._top_down import TopDownClassifier
 from ._tuning import MTLNeighborhoodClassifierCV, STLClassifierCV, TLNeighborhoodClassifierCV
@@ -54,6 +54,7 @@ __all__ = [
     "SSLNeighborhoodClassifier",
     "STLClassifier",
     "STLClassifierCV",
+    "SentenceEncoder",
     "TLNeighborhoodClassifier",
     "TLNeighborhoodClassifierCV",
     "TanimotoNeighbors",

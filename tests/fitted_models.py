@@ -8,6 +8,7 @@ checkout of the release, and keep the files of earlier releases::
 
 import io
 import lzma
+import os
 import pickle
 import sys
 import tempfile
@@ -87,7 +88,9 @@ def make_recipes():
     """Every public estimator under its name, and variants that hold other things once fitted."""
     sizes = mtl.Hierarchy.from_edges([(0, 1), (0, 2), (1, 3), (1, 4), (2, 5)])
     public = {name: getattr(mtl, name) for name in mtl.__all__ if name != "TransferPipeline"}
+    encoder = public.pop("SentenceEncoder")(os.path.relpath(SAVED / "encoder"))
     recipes = {name: Recipe(make(kind)) for name, kind in public.items() if hasattr(kind, "fit")}
+    recipes["SentenceEncoder"] = Recipe(encoder, texts(X), Y, texts(X_TEST))
     both = mtl.concatenate_corpora(
         one=mtl.Corpus(texts(X_EXTERNAL[:18]), Y_EXTERNAL[:18]),
         other=mtl.Corpus(texts(X_EXTERNAL[18:]), Y_EXTERNAL[18:].astype(str)),

@@ -7,6 +7,7 @@ from sklearn_mtl import datasets, inspection, metrics, model_selection
 
 pytest.importorskip("asv_runner")
 
+from benchmarks.encoding import SentenceEncoder
 from benchmarks.estimators import ESTIMATORS
 from benchmarks.functions import FUNCTIONS
 
@@ -14,7 +15,8 @@ from benchmarks.functions import FUNCTIONS
 def test_every_public_name_has_a_benchmark():
     modules = sklearn_mtl, datasets, inspection, metrics, model_selection
     public = {name for module in modules for name in module.__all__}
-    assert {type(ours).__name__ for ours, _ in ESTIMATORS.values()} | set(FUNCTIONS) == public
+    estimators = {type(ours).__name__ for ours, _ in ESTIMATORS.values()}
+    assert estimators | {SentenceEncoder.__name__} | set(FUNCTIONS) == public
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

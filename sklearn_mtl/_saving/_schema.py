@@ -38,6 +38,7 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "LocalitySensitiveHasher": "n_features_in_ _heads _links columns_",
     "NgramVectorizer": "_analysis _vocabulary idf_ n_samples_fit_",
     "OnePermutationHasher": "n_features_in_ key_",
+    "SentenceEncoder": "digest_ n_features_out_ revision_",
     "TanimotoNeighbors": "n_features_in_ _references n_samples_fit_",
     # Parameters
     "ConcatenatedLabels": "",
@@ -46,6 +47,7 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "OmittedCorpus": "",
     "RareClassKFold": "keep_classes n_splits random_state shuffle",
     # Parts of fitted models
+    "EncoderAdapter": "encoder_ n_features_out_",
     "Evidence": """_ancestor_sizes _ancestors _ballots _lineage _means _n_features _nearest _own
         _smallness _voters log_sizes""",
     "IndicatorFormat": "",

@@ -1,0 +1,23 @@
+"""The form of every encoder's output."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+
+def unit_rows(rows: np.ndarray) -> np.ndarray:
+    """Return float32 rows of length one. Rows of zeros stay so."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))[:, None]
+    return np.divide(rows, lengths, out=np.zeros(rows.shape, np.float32), where=lengths > 0)
+
+
+def encode_distinct(
+    texts: list[str], encode: Callable[[list[str]], np.ndarray], width: int
+) -> np.ndarray:
+    """Return a row for each text: zeros for a blank one, and one call's result for the others."""
+    distinct = [text for text in dict.fromkeys(texts) if text.strip()]
+    rows = np.zeros((len(distinct) + 1, width), np.float32)
+    if distinct:
+        rows[:-1] = encode(distinct)
+    positions = {text: position for position, text in enumerate(distinct)}
+    return rows[[positions.get(text, -1) for text in texts]]
