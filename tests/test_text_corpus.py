@@ -54,6 +54,13 @@ def test_unreadable_files(tmp_path, name, content, message):
         load_text_corpus(tmp_path / name)
 
 
+def test_fields_by_name(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"Body": "a", "body": "b", "text": "c", "Code": "01"}')
+    assert load_text_corpus(tmp_path / "a.jsonl", text="Body", labels="code") == (["a"], [["01"]])
+    with pytest.raises(ValueError, match=r"got \['Body', .*text= and labels="):
+        load_text_corpus(tmp_path / "a.jsonl")
+
+
 def test_other_encodings(tmp_path):
     (tmp_path / "a.jsonl").write_bytes(CLEAN.encode("utf-16"))
     assert load_text_corpus(tmp_path / "a.jsonl", encoding="utf-16")[0] == ["café\u2028bar", ""]

@@ -18,9 +18,15 @@ _CHUNK_SIZE = 2**19
 _DEFAULT_MAX_FEATURES = 2**31 - 1
 _MAX_FEATURES = 2**40
 _EXTREME_HEADER = re.compile(r"\s*(\d{1,18})\s+(\d{1,18})\s+(\d{1,18})\s*(?:#.*\s*)?")
+_MATRIX_HEADER = re.compile(r"\s*\d+\s+\d+\s*")
+_BLANK_LINE = re.compile(rb"\n[ \t]*\n|\n[ \t]+\Z")
 #: A line that starts with a number or holds a pair. NUL is a sign of the wrong encoding.
 _DATA = re.compile(r"^\s*[-+.]?\d|\d:[-+.\d]|\0")
 _ASK_ROW_ID = "Pass row_id=True if each line starts with an id, or row_id=False if with a label."
+_MATRIX_FILE = (
+    "two numbers look like the 'rows columns' header of a file with only features, or only labels. "
+    "To read features, make it 'rows columns 1'. Otherwise, separate labels with commas."
+)
 
 
 class File(NamedTuple):
@@ -69,20 +75,33 @@ class Reader:
             header, line = _Header(number, *map(int, match.groups())), "\n"
             if header.n_features > (self.n_features or _DEFAULT_MAX_FEATURES):
                 raise BadLine(number, f"the header's {header.n_features} features {self._excess}")
+        elif not self.row_id and _MATRIX_HEADER.fullmatch(line):
+            raise BadLine(number, _MATRIX_FILE)
         counts_from_0 = bool(header) if self.zero_based is None else self.zero_based
         first_index = 0 if counts_from_0 and not self.document_id else 1
 
         parts, width = [], header.n_features if header else 1
+        blanks: dict[int, bytes] = {}
+        has_pairs = False
         for first_line, chunk in _chunks(text, number, line):
             rows = scan(chunk, first_line, bool(self.row_id))
+            has_pairs |= bool(rows.counts.any())
+            if header and _BLANK_LINE.search(b"\n" + chunk[:-1]):
+                lines = enumerate(chunk[:-1].splitlines(), start=first_line)
+                blanks |= {n: blank for n, blank in lines if n > number and not blank.strip()}
             self._check(rows, first_index, header)
             width = max(width, rows.indices.max(initial=0) + 1 - first_index)
             parts.append(self._tidy(rows, first_index, width))
         rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
 
         if header and header.n_rows != len(rows.lines):
-            problem = f"the header promises {header.n_rows} rows, but {len(rows.lines)} follow."
-            raise BadLine(header.line, problem)
+            rows = _add_empty_rows(rows, blanks, header)
+            self._check_label_counts(rows)
+        if not (header or has_pairs):
+            problem = (
+                "no line has an index:value pair. If this is a CSV table, read it with pandas."
+            )
+            raise BadLine(number, problem)
         if self.row_id is None and _has_row_numbers(rows):
             raise BadLine(rows.lines[0], f"the first labels count up from here. {_ASK_ROW_ID}")
         return File(rows, first_index, width, bool(header or (rows.label_counts != 1).any()))
@@ -121,6 +140,9 @@ class Reader:
             _refuse(columns >= header.n_features, rows.counts, rows.lines, problem)
             problem = f"a label is beyond the header's {header.n_labels} labels."
             _refuse(rows.labels >= header.n_labels, rows.label_counts, rows.lines, problem)
+        self._check_label_counts(rows)
+
+    def _check_label_counts(self, rows: Rows) -> None:
         if self.multilabel is not None and not self.multilabel:
             problem = "expected exactly one label, since multilabel=False."
             _refuse(rows.label_counts != 1, np.ones_like(rows.counts), rows.lines, problem)
@@ -149,6 +171,23 @@ def _chunks(text: IO[str], number: int, line: str) -> Iterator[tuple[int, bytes]
     while chunk := (line + text.read(_CHUNK_SIZE) + text.readline()).encode(errors="replace"):
         yield number, chunk + b"\n"
         number, line = number + chunk.count(b"\n"), ""
+
+
+def _add_empty_rows(rows: Rows, blanks: dict[int, bytes], header: _Header) -> Rows:
+    """Take blank lines for rows without labels or features, if that gives the header's count."""
+    n_missing, last = header.n_rows - len(rows.lines), rows.lines.max(initial=0)
+    empty = [number for number, blank in blanks.items() if blank]  # The space after no labels.
+    if len(empty) != n_missing:
+        empty = list(blanks)
+        if not sum(number < last for number in empty) <= n_missing <= len(empty):
+            problem = f"the header promises {header.n_rows} rows, but {len(rows.lines)} follow."
+            raise BadLine(header.line, problem)
+    places = rows.lines.searchsorted(empty[:n_missing])
+    return rows._replace(
+        lines=np.insert(rows.lines, places, empty[:n_missing]),
+        label_counts=np.insert(rows.label_counts, places, 0),
+        counts=np.insert(rows.counts, places, 0),
+    )
 
 
 def _refuse(is_bad: Array, counts: Array, lines: Array, problem: str) -> None:

@@ -6,7 +6,7 @@ from ._text import BadLine, Source, open_text
 
 
 def load_text_corpus(
-    path: Source, *, encoding: str = "utf-8-sig"
+    path: Source, *, text: str = "text", labels: str = "labels", encoding: str = "utf-8-sig"
 ) -> tuple[list[str], list[list[str | int]]]:
     """Read labelled documents from a JSON Lines file.
 
@@ -17,6 +17,8 @@ def load_text_corpus(
     ----------
     path : path-like or binary file
         A name that ends in ``.gz``, ``.bz2`` or ``.xz`` is decompressed.
+    text, labels : str, default="text" and "labels"
+        The names of the two fields. Case counts only where it tells fields apart.
     encoding : str, default="utf-8-sig"
         The encoding of the text.
 
@@ -33,19 +35,23 @@ def load_text_corpus(
     >>> texts, labels = load_text_corpus("naics_uksic/train.jsonl.gz")  # doctest: +SKIP
     >>> y = [first for first, *others in labels]  # doctest: +SKIP
     """
-    texts, labels = [], []
+    if not (isinstance(text, str) and isinstance(labels, str)):
+        raise ValueError(f"text and labels must each name a field; got {text!r} and {labels!r}.")
+    texts, label_lists = [], []
     with open_text(path, encoding) as file:
         for number, line in enumerate(file, start=1):
             if not line.isspace():
-                text, its_labels = _parse(line, number)
-                texts.append(text)
-                labels.append(its_labels)
+                its_text, its_labels = _parse(line, number, text, labels)
+                texts.append(its_text)
+                label_lists.append(its_labels)
     if not texts:
         raise ValueError(f"{path} holds no documents.")
-    return texts, labels
+    return texts, label_lists
 
 
-def _parse(line: str, number: int) -> tuple[str, list[str | int]]:
+def _parse(
+    line: str, number: int, text_field: str, label_field: str
+) -> tuple[str, list[str | int]]:
     try:
         record = json.loads(line)
     except json.JSONDecodeError as error:
@@ -54,12 +60,19 @@ def _parse(line: str, number: int) -> tuple[str, list[str | int]]:
         ) from None
     if not isinstance(record, dict):
         raise BadLine(number, f"expected one JSON object on each line; got {record!r:.60}.")
-    fields = {key.lower(): value for key, value in record.items()}
-    if "text" not in fields or "labels" not in fields:
-        raise BadLine(number, f"expected the fields 'text' and 'labels'; got {list(record)}.")
-    text, labels = fields["text"], fields["labels"]
+    keys = {key.lower(): key for key in record}
+    found = [
+        name if name in record else keys.get(name.lower()) for name in (text_field, label_field)
+    ]
+    if None in found:
+        raise BadLine(
+            number,
+            f"expected the fields {text_field!r} and {label_field!r}; got {list(record)}. Name "
+            "two of these as text= and labels=.",
+        )
+    text, labels = map(record.get, found)
     if not isinstance(text, str):
-        raise BadLine(number, f"'text' must be a string; got {text!r:.60}.")
+        raise BadLine(number, f"{text_field!r} must be a string; got {text!r:.60}.")
     if not isinstance(labels, list):
         labels = [labels]
     for label in labels:

@@ -30,7 +30,8 @@ def load_lshtc(
 
     A line holds integer labels separated by commas, then ``index:value`` pairs in any order.
     Leading title lines, blank lines, ``#`` comments and ``qid:n`` are skipped. Any other line
-    raises a ValueError with its number.
+    raises a ValueError with its number, and so does a file without any pair. Under an Extreme
+    Classification header, blank lines are empty rows if its count needs them.
 
     Parameters
     ----------
