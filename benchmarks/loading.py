@@ -1,4 +1,4 @@
-"""`load_lshtc` beside scikit-learn's `load_svmlight_file`."""
+"""`load_lshtc` beside scikit-learn's `load_svmlight_file`, and `load_hierarchy` at scale."""
 
 from io import BytesIO
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
-from sklearn_mtl.datasets import load_lshtc
+from sklearn_mtl.datasets import load_hierarchy, load_lshtc
 
 from .common import best_time, traced_peak
 
@@ -49,3 +49,22 @@ class Loading:
         return peak / (X.data.nbytes + X.indices.nbytes + X.indptr.nbytes)
 
     track_peak_memory.unit = "x the matrix"
+
+
+class LoadingHierarchy:
+    """A random tree of a million edges: pairs of integers, or a table of codes and names."""
+
+    params = (["integers", "table"],)
+    param_names = ("kind",)
+
+    def setup(self, kind):
+        children = np.arange(1, 1_000_001)
+        edges = zip(np.random.default_rng(0).integers(children).tolist(), children, strict=True)
+        if kind == "integers":
+            lines = [f"{parent} {child}" for parent, child in edges]
+        else:
+            lines = ["code,parent,name", *(f'0{c},0{p},"Kind {c}, new"' for p, c in edges)]
+        self.text = "\n".join(lines).encode()
+
+    def time_load_hierarchy(self, kind):
+        load_hierarchy(BytesIO(self.text))

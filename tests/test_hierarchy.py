@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.model_selection import cross_validate
 
-from sklearn_mtl import Hierarchy
+from sklearn_mtl import Hierarchy, load, save
 
 TOY_EDGES = [("root", "A"), ("root", "B"), ("A", "a1"), ("A", "a2"), ("B", "b1")]
 TOY = Hierarchy.from_edges(TOY_EDGES)
@@ -183,6 +183,11 @@ NAMED = Hierarchy.from_edges([(1, 11)], [2], names={1: "Home", 11.0: "Kitchen", 
 )
 def test_names_are_kept(derive):
     assert derive(NAMED).names == {1: "Home", 11: "Kitchen"}
+
+
+def test_names_are_saved(tmp_path):
+    save(NAMED, tmp_path / "hierarchy")
+    assert load(tmp_path / "hierarchy").names == {1: "Home", 11: "Kitchen"}
 
 
 def test_names_are_optional():

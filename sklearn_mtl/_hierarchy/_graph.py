@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import count
 from typing import Any, Self
 
 import numpy as np
@@ -44,18 +45,25 @@ class Hierarchy:
         names: Mapping[Any, str] | None = None,
     ) -> None:
         ends = read_edges(edges)
-        labels = {*ends, *as_labels(nodes)}
+        labels = ends + as_labels(nodes)
         if not labels:
             raise ValueError("A hierarchy needs at least one node.")
-        strings = {label for label in labels if isinstance(label, str)}
-        ordered = sorted(labels - strings) + sorted(strings)
-        self._numbers = {label: number for number, label in enumerate(ordered)}
-        self._nodes = _frozen(np.array(ordered, dtype=object if strings else np.int64))
-        numbered = np.fromiter(map(self._numbers.__getitem__, ends), np.int64, len(ends))
-        codes = np.unique(numbered[::2] * len(ordered) + numbered[1::2])
-        self._edges = _frozen(np.column_stack(np.divmod(codes, len(ordered))))
+        if str in set(map(type, labels)):
+            distinct = dict.fromkeys(labels)
+            ordered: list[Label] = [*sorted(label for label in distinct if isinstance(label, int))]
+            ordered += sorted(label for label in distinct if isinstance(label, str))
+            self._nodes = _frozen(np.array(ordered, dtype=object))
+            self._numbers = dict(zip(ordered, count()))
+            numbered = np.fromiter(map(self._numbers.__getitem__, ends), np.int64, len(ends))
+        else:
+            integers, numbered = np.unique(np.array(labels, np.int64), return_inverse=True)
+            self._nodes, numbered = _frozen(integers), numbered[: len(ends)]
+            self._numbers = dict(zip(integers.tolist(), count()))
+        codes = np.sort(numbered[::2] * self.n_nodes + numbered[1::2])
+        codes = codes[np.diff(codes, prepend=-1) > 0]
+        self._edges = _frozen(np.column_stack(np.divmod(codes, self.n_nodes)))
         given = {} if names is None else read_names(names)
-        self._names = {label: name for label, name in given.items() if label in labels}
+        self._names = {label: name for label, name in given.items() if label in self._numbers}
         if given and not self._names:
             raise ValueError(
                 f"None of the labels in names, {brief(list(given))}, is in the hierarchy."
@@ -102,7 +110,8 @@ class Hierarchy:
         full_names : bool, default=False
             Label every node by its whole path.
         """
-        return cls(*read_paths(paths, separator, full_names))
+        edges, nodes, _ = read_paths(paths, separator, full_names)
+        return cls(edges, nodes)
 
     @classmethod
     def from_codes(

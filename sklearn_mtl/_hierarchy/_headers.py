@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 _KEY = "(id|name|node|label|code|key)?"
-_THING = "(category|cat|node|class|concept|term|topic|item|unique)?"
+_THING = "(category|cat|node|class|concept|term|topic|unique)?"
 
 #: These match headers in the form that `plain` gives them.
 PARENT = re.compile(f"(parent|broader){_THING}{_KEY}|{_THING}parent{_KEY}|pid|superclass")
@@ -13,7 +13,9 @@ CHILD = re.compile(f"(child|narrower){_THING}{_KEY}|subclass")
 SOURCE, TARGET = re.compile(f"(source|from){_KEY}"), re.compile(f"(target|to){_KEY}")
 NODE = re.compile(f"(?=.){_THING}{_KEY}")
 NAME = re.compile(f"(child)?{_THING}(name|title|label)")
-REMARK = re.compile(r"(note|remark|comment|description|definition)s?|count|index|unnamed\d+|")
+REMARK = re.compile(
+    r"(note|remark|comment|description|definition)s?|count|depth|level|index|(unnamed\d+)?"
+)
 _LEVEL = re.compile(r"((?:sub)*)(category|level|tier)(\d{0,9})")
 
 

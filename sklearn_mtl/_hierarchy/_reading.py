@@ -32,22 +32,26 @@ def read_names(names: Any) -> dict[Label, str]:
     """Return a dict of names, from a mapping or a pandas series. Missing ones are left out."""
     if not hasattr(names, "items"):
         raise ValueError(f"names must be a dict from labels to strings; got {brief(names)}.")
-    given = {as_label(label): name for label, name in names.items() if isinstance(name, str)}
+    given = {}
     for label, name in names.items():
-        if not (isinstance(name, str) or is_padding(name)):
+        if isinstance(name, str) and name:
+            given[label] = str(name)
+        elif not is_padding(name):
             raise ValueError(f"The name of {label!r} must be a string; got {brief(name)}.")
-    return {label: str(name) for label, name in given.items() if name}
+    return dict(zip(as_labels(given), given.values(), strict=True))
 
 
 def read_paths(
     paths: Iterable[Any], separator: str, full_names: bool
-) -> tuple[list[tuple[Label, Label]], list[Label]]:
-    """Return the edges and the nodes of `Hierarchy.from_paths`."""
+) -> tuple[list[tuple[Label, Label]], list[Label], list[Label]]:
+    """Return the edges and the nodes of `Hierarchy.from_paths`, and where the paths end."""
     numbers: dict[tuple[int, Label], int] = {}  # By the parent's number and the node's name.
+    ends = []
     for path in _rows(paths):
         parent = -1
         for name in _as_path(path, separator):
             parent = numbers.setdefault((parent, name), len(numbers))
+        ends.append(parent)
     keys = list(numbers)
     uses = Counter(name for _, name in keys)
 
@@ -68,7 +72,7 @@ def read_paths(
             "of no name."
         )
     edges = [(labels[key[0]], labels[node]) for key, node in numbers.items() if key[0] >= 0]
-    return edges, labels
+    return edges, labels, [labels[end] for end in ends if end >= 0]
 
 
 def _rows(table: Any) -> Iterable[Any]:

@@ -1,64 +1,72 @@
-"""The loader of hierarchy files."""
+"""The loader of hierarchy files and tables."""
 
-import csv
+import os
 import re
-from itertools import chain, pairwise
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
 
 from .._hierarchy import Hierarchy
-from .._parameters import check_flag, check_integer
-from ._text import BadLine, Source, open_text
-
-#: The labels of each line that has any, by line number.
-_Rows: TypeAlias = dict[int, list[str]]
-
-#: Ids with leading zeros, such as "007", are names: as integers they could clash.
-_ID = re.compile(r"0|-?[1-9][0-9]{0,17}")
-#: What spreadsheets and data frames make of ids, and of missing ones.
-_SPOILT_ID = re.compile(
-    r"\d+\.0|\d(\.\d+)?e[-+]\d+|\d{1,3}([,\s]\d{3})+|nan|n/?a|null|inf|-|#.*", re.IGNORECASE
-)
-#: A # that starts a line or stands alone. Names like "C#" and errors like "#N/A" stay.
-_COMMENT = re.compile(r"^\s*#(?!N/A|[A-Z/0]+[!?]).*|\s#\s.*")
-_KEY = r"[ _-]?(id|name|node|label|code)?"
-_PARENT = re.compile(rf"(parent|broader|source|from){_KEY}", re.IGNORECASE)
-_CHILD = re.compile(rf"(child|narrower|target|to|node|category)?{_KEY}", re.IGNORECASE)
-_LEVEL = re.compile(r"((sub)*[ _-]?category|level)[ _-]?\d*", re.IGNORECASE)
-_MAX_HEADER_LINES = 10
-_ASK_HEADER = "this may be a title. Pass n_header_lines to skip it, or n_header_lines=0 to read it."
+from .._hierarchy import _headers as headers
+from .._parameters import check_choice, check_flag, check_integer
+from . import _cells as cells
+from . import _doubts as doubts
+from . import _layouts as layouts
+from ._cells import Row, Table
+from ._columns import Column, Columns, advise, find_columns, find_header
+from ._text import BadLine, open_text
 
 
 def load_hierarchy(
-    path: Source,
+    path: Any,
     *,
+    layout: str | None = None,
+    parent: Column | None = None,
+    child: Column | None = None,
+    name: Column | None = None,
+    levels: Sequence[Column] | None = None,
     paths: bool | None = None,
     delimiter: str | None = None,
     n_header_lines: int | None = None,
+    comments: bool | None = None,
     dtype: type[int] | type[str] | None = None,
     encoding: str = "utf-8-sig",
 ) -> Hierarchy:
-    """Read a taxonomy from parent-child pairs or from paths, one on each line.
+    """Read a taxonomy from a text file or a data frame.
 
-    Blank lines and ``#`` comments are skipped. A line with one label is a top-level node.
+    Options are needed only where there is more than one sensible reading. Then a ValueError shows
+    the first lines, and says what to pass.
 
     Parameters
     ----------
-    path : path-like or binary file
+    path : path-like, binary file, or pandas or polars DataFrame
         A name that ends in ``.gz``, ``.bz2`` or ``.xz`` is decompressed.
+    layout : {"edges", "paths", "children", "outline"}, default=None
+        What a line holds: a parent and a child; a path down from the top, perhaps after an id; a
+        parent and all its children; or one label, indented under its parent.
+    parent, child : str or int, default=None
+        The columns of the edges, by their headers or counted from 0. Lines above the header are
+        titles. Beside ``levels``, ``child`` holds the id of each row's last node.
+    name : str or int, default=None
+        The column of `Hierarchy.names`. It names each row's child, or its last level.
+    levels : list of str or int, default=None
+        The columns of the levels, from the top down. A row may leave out the upper levels that it
+        shares with the row above. A single column holds paths such as ``Arts > Music``.
     paths : bool, default=None
-        If True, a name under two parents is two nodes, as in `Hierarchy.from_paths`. If False, it
-        is one node with two parents. By default, True if the labels are strings and some line has
-        more than two.
+        If True, a label under two parents is two nodes, as in `Hierarchy.from_paths`. If False, it
+        is one node with two parents. By default, True for strings in paths, levels and outlines.
     delimiter : str, default=None
-        The character between labels, which may be quoted as in CSV. ``" "`` is any run of spaces
-        and tabs. By default, the first of tab, ``>``, ``;``, ``|``, ``,``, space and ``/`` that
-        most lines use.
+        The character between cells, which may be quoted as in CSV. ``" "`` is any run of spaces
+        and tabs. By default, that of the header, or else that of most lines.
     n_header_lines : int, default=None
-        The number of lines to skip. By default, words above a file of integers are skipped,
-        column names such as ``parent`` and ``child`` select those columns, and a doubtful first
-        line is refused.
+        The number of lines to skip. With 0, the first line is data unless columns are named.
+    comments : bool, default=None
+        Whether a ``#`` at the start of a line, or between spaces, starts a comment. By default,
+        it does where it cannot be part of a label.
     dtype : {int, str}, default=None
-        The type of the labels. By default, int if all are integers without leading zeros.
+        The type of the labels. By default, int if all are integers without leading zeros. A data
+        frame's strings stay strings.
     encoding : str, default="utf-8-sig"
         The encoding of the text.
 
@@ -73,151 +81,172 @@ def load_hierarchy(
     >>> from sklearn_mtl.datasets import load_hierarchy
     >>> load_hierarchy(BytesIO(b"0 1\\n0 2\\n2 5\\n")).to_edges()
     [(0, 1), (0, 2), (2, 5)]
-    >>> load_hierarchy(BytesIO(b"Arts > Music > Free jazz")).to_paths()
-    [('Arts', 'Music', 'Free jazz')]
+    >>> table = BytesIO(b"Section,Division,Title\\nA,,Farming\\n,01,Crops")
+    >>> hierarchy = load_hierarchy(table, levels=["Section", "Division"], name="Title")
+    >>> hierarchy.to_edges(), hierarchy.names
+    ([('A', '01')], {'A': 'Farming', '01': 'Crops'})
     """
-    if paths is not None:
-        check_flag("paths", paths)
-    if n_header_lines is not None:
-        check_integer("n_header_lines", n_header_lines, low=0)
-    if delimiter is not None and not (isinstance(delimiter, str) and len(delimiter) == 1):
-        raise ValueError(f"delimiter must be one character; got {delimiter!r}.")
-    if dtype not in (None, int, str):
-        raise ValueError(f"dtype must be int, str or None; got {dtype!r}.")
-
-    with open_text(path, encoding) as text:
-        lines = {
-            number: _COMMENT.sub("", line).rstrip()
-            for number, line in enumerate(text, start=1)
-            if number > (n_header_lines or 0)
-        }
-        mark = delimiter or _find_delimiter(lines)
-        rows = {n: names for n, line in lines.items() if (names := _split(n, line, mark))}
-        if n_header_lines is None:
-            rows = _drop_titles(_apply_column_names(rows))
-        if delimiter is None:
-            _refuse_stray_labels(rows, mark)
-        if not rows:
-            raise BadLine(max(lines, default=1), "the file ends without any node.")
-        dtype = dtype or _find_type(rows)
-        descents = [_convert(number, names, dtype) for number, names in rows.items()]
-
-    if paths or (paths is None and dtype is str and max(map(len, descents)) > 2):
-        return Hierarchy.from_paths(descents)
-    lone_nodes = [labels[0] for labels in descents if len(labels) == 1]
-    return Hierarchy.from_edges(chain.from_iterable(map(pairwise, descents)), lone_nodes)
+    if isinstance(levels, str | Integral):
+        raise ValueError(f"levels must be a list of columns; got {levels!r}.")
+    wanted = Columns(parent, child, name, () if levels is None else list(levels))
+    reader = _Reader(layout, wanted, paths, delimiter, n_header_lines, comments, dtype)
+    if hasattr(path, "columns"):
+        try:
+            return reader.read_frame(path)
+        except BadLine as error:
+            raise ValueError(
+                f"the table, {error}\nIt has the columns {list(path.columns)}."
+            ) from None
+    if isinstance(path, str | os.PathLike) and re.search(r"(?i)\.(xlsx?|ods|parquet)$", str(path)):
+        raise ValueError(f"{path} is not text. Read it with pandas or polars, and pass the frame.")
+    with open_text(path, encoding) as file:
+        lines = file.readlines()
+        try:
+            return reader.read_lines(lines)
+        except BadLine as error:
+            start = "".join(f"\n    {line.rstrip()!r:.120}" for line in lines[:4])
+            error.args = (f"{error}\nThe file starts:{start}",)
+            raise
 
 
-def _find_delimiter(lines: dict[int, str]) -> str:
-    divided = {n: line for n, line in lines.items() if re.search(r"[\s>;|,/]", line.lstrip())}
-    for mark in "\t>;|,/":
-        if 2 * sum(mark in line for line in divided.values()) >= max(len(divided), 1):
-            spaced = [n for n, line in divided.items() if " " in line.lstrip()]
-            if mark == "/" and spaced:
-                raise BadLine(spaced[0], "pass delimiter='/' or ' ' to say what separates labels.")
-            return mark
-    return " "
+@dataclass
+class _Reader:
+    """The options, and what they make of a file."""
 
+    layout: str | None
+    wanted: Columns
+    paths: bool | None
+    delimiter: str | None
+    n_header_lines: int | None
+    comments: bool | None
+    dtype: type | None
 
-def _split(number: int, line: str, delimiter: str) -> list[str]:
-    if "\0" in line:
-        raise BadLine(number, "this is not text. Pass the file's encoding.")
-    names = line.split()
-    if _are_ids(names) or (delimiter == " " and '"' not in line):
-        return names
-    if delimiter == " ":
-        line = " ".join(names)
-    elif delimiter == "/":
-        line = line.removeprefix("/")
-    try:
-        (fields,) = csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True)
-    except csv.Error as error:
-        raise BadLine(number, f"cannot split the line into labels ({error}).") from None
-    names = [field.strip() for field in fields]
-    while names and not names[-1]:
-        names.pop()
-    return names
-
-
-def _apply_column_names(rows: _Rows) -> _Rows:
-    """Return the rows below a line of column names, if there is one, as pairs if it says so."""
-    numbers = list(rows)
-    for place, number in enumerate(numbers[:_MAX_HEADER_LINES], start=1):
-        names = rows[number]
-        parents = [i for i, name in enumerate(names) if _PARENT.fullmatch(name)]
-        children = [i for i, name in enumerate(names) if name and _CHILD.fullmatch(name)]
-        names_levels = len(names) > 1 and all(map(_LEVEL.fullmatch, names))
-        if not ((parents and children) or names_levels) or not _are_isolated(numbers[:place], rows):
-            continue
-        if names_levels:
-            return {n: rows[n] for n in numbers[place:]}
-        if len(parents) > 1:
-            raise BadLine(number, "several columns name a parent. Keep one.")
-        pairs = {}
-        for n in numbers[place:]:
-            if len(rows[n]) > len(names):
-                raise BadLine(n, f"expected at most {len(names)} columns, as in the header.")
-            cells = rows[n] + [""] * len(names)
-            parent, child = cells[parents[0]], cells[children[0]]
-            pairs[n] = [parent, child] if parent and child else [parent or child]
-        return pairs
-    return rows
-
-
-def _drop_titles(rows: _Rows) -> _Rows:
-    """Leave out words above a file of ids, and refuse a first line that may be a title."""
-    numbers = list(rows)
-    wordy = [number for number in numbers if not _are_ids(rows[number])]
-    if len(wordy) < len(numbers) and wordy == numbers[: len(wordy)] and _are_isolated(wordy, rows):
-        for number in wordy:
-            if any(map(_ID.fullmatch, rows[number])):
-                raise BadLine(number, _ASK_HEADER)
-        return {number: rows[number] for number in numbers[len(wordy) :]}
-    above_pairs = wordy and {len(rows[number]) for number in numbers[1:]} == {2}
-    if above_pairs and len(rows[numbers[0]]) != 2 and _are_isolated(numbers[:1], rows):
-        raise BadLine(numbers[0], _ASK_HEADER)
-    return rows
-
-
-def _are_isolated(numbers: list[int], rows: _Rows) -> bool:
-    """Tell whether the other lines use none of the names in the first few."""
-    names = {name for number in numbers for name in rows[number] if name}
-    return all(map(names.isdisjoint, list(rows.values())[len(numbers) :]))
-
-
-def _refuse_stray_labels(rows: _Rows, delimiter: str) -> None:
-    """Refuse a stray label that may be a title, or a pair with another delimiter."""
-    linked = {name for names in rows.values() if len(names) > 1 for name in names}
-    for number, (name, *others) in rows.items():
-        if not others and name not in linked and re.search(r"[\s>;|,]|^\W+$", name):
-            raise BadLine(
-                number,
-                f"{name!r:.60} is linked to nothing. Pass n_header_lines if it is a title, or "
-                f"delimiter={delimiter!r} if it is one label.",
+    def __post_init__(self) -> None:
+        check_choice("layout", self.layout, [None, "edges", "paths", "children", "outline"])
+        for name in ["paths", "comments"]:
+            if getattr(self, name) is not None:
+                check_flag(name, getattr(self, name))
+                setattr(self, name, bool(getattr(self, name)))
+        if self.n_header_lines is not None:
+            check_integer("n_header_lines", self.n_header_lines, low=0)
+        if not (self.delimiter is None or re.fullmatch(r'[^"\r\n]', str(self.delimiter))):
+            raise ValueError(f"delimiter must be one character; got {self.delimiter!r}.")
+        if self.dtype not in (None, int, str):
+            raise ValueError(f"dtype must be int, str or None; got {self.dtype!r}.")
+        for column in self.wanted.given:
+            if not isinstance(column, str):
+                check_integer("A column that is not a header", column, low=0)
+        if self.wanted.parent is not None and self.wanted.levels:
+            raise ValueError("Pass either parent or levels.")
+        fitting = ("paths", "outline") if self.wanted.levels else ("edges",)
+        if self.wanted.given and self.layout not in (None, *fitting):
+            raise ValueError(
+                f"layout={self.layout!r} does not go with these columns. Leave it out."
             )
 
+    @property
+    def is_described(self) -> bool:
+        return bool(self.layout or self.wanted.given)
 
-def _are_ids(names: list[str]) -> bool:
-    return all(map(_ID.fullmatch, names))
+    def read_frame(self, frame: Any) -> Hierarchy:
+        table = cells.read_frame(frame)
+        has_header = table.numbers[:1] == [1]
+        table = table[self.n_header_lines :]
+        place = self._find_header(table)
+        if place is None and has_header and not self.n_header_lines:
+            if not self.is_described:
+                raise BadLine(1, advise(table.rows[0], table))
+            table = table[1:]
+        return self._read_plain(table) if place is None else self._read_headed(table, place)
 
+    def read_lines(self, lines: list[str]) -> Hierarchy:
+        skipped = min(self.n_header_lines or 0, len(lines))
+        lines = ["\n"] * skipped + lines[skipped:]
+        cells.refuse_other_formats(lines)
+        lines = cells.drop_comments(
+            lines, self.comments, self.is_described, self.layout == "outline"
+        )
+        indents = {line[: -len(text)] for line in lines if (text := line.lstrip())}
+        is_indented = len(indents) > 1 or not any(line[:1] in ",;|" for line in lines if line)
+        if self.layout == "outline" and not (self.delimiter or self.wanted.given) and is_indented:
+            return self._read_plain(cells.split_outline(lines))
 
-def _find_type(rows: _Rows) -> type:
-    others = {n: name for n, names in rows.items() for name in names if not _ID.fullmatch(name)}
-    if not others:
-        return int
-    labels = chain.from_iterable(rows.values())
-    if all(_ID.fullmatch(name) or _SPOILT_ID.fullmatch(name) for name in labels):
-        number, name = next(iter(others.items()))
-        raise BadLine(number, f"{name!r:.60} is no plain integer. Pass dtype=int or dtype=str.")
-    return str
+        delimiter = self.delimiter or cells.find_delimiter(lines, self.wanted.is_header)
+        table = cells.split_lines(lines, delimiter)
+        if (place := self._find_header(table)) is not None:
+            return self._read_headed(table, place)
+        table = table.trimmed()
+        if delimiter == ">" and (hierarchy := self._read_paths_after_ids(table)):
+            return hierarchy
+        if len(indents) > 1 and not self.is_described:
+            doubts.refuse_outline(table)
+        if self.n_header_lines is None and self.layout != "outline":
+            table = doubts.drop_titles(table, self.is_described)
+        if delimiter == " " and not (self.delimiter or self.wanted.given):
+            doubts.refuse_other_delimiters(table)
+        doubts.refuse_notes(table, is_strict=not (self.is_described or self.delimiter))
+        is_path_like = delimiter in ">/" and not cells.are_arrows(lines)
+        return self._read_plain(table, is_path_like)
 
+    def _find_header(self, table: Table) -> int | None:
+        if not table.rows:
+            raise BadLine(1, "the file ends without any node.")
+        has_titles = any(isinstance(column, str) for column in self.wanted.given)
+        if not has_titles and (self.n_header_lines == 0 or self.layout == "children"):
+            return None
+        return find_header(table, self.wanted, has_titles or self.n_header_lines is None)
 
-def _convert(number: int, names: list[str], dtype: type) -> list[Any]:
-    if "" in names:
-        raise BadLine(number, "a label is missing. Write each pair or path in full.")
-    if dtype is str:
-        return names
-    try:
-        return [int(name.removesuffix(".0")) for name in names]
-    except ValueError:
-        raise BadLine(number, f"expected integer labels; got {names!r:.60}.") from None
+    def _read_headed(self, table: Table, place: int) -> Hierarchy:
+        header, body = table.rows[place], table[place + 1 :].without(table.rows[place])
+        too_long = (len(row) > len(header) and any(row[len(header) :]) for row in body.rows)
+        body.refuse(too_long, f"expected at most {len(header)} columns, as in the header.")
+        return self._read_columns(header, table.numbers[place], body)
+
+    def _read_columns(self, header: Row, number: int, body: Table) -> Hierarchy:
+        if not body.rows:
+            raise BadLine(number, "the file ends without any node.")
+        parent, child, name, levels = find_columns(header, number, body, self.wanted)
+        names = None if name is None else body.column(name)
+        if levels:
+            ids = None if child is None else body.column(child)
+            descents = layouts.fill_levels(layouts.pick_levels(body, levels))
+            dtype = body.label_type(self.dtype, levels if ids is None else [child])
+            if (is_tree := self.paths) is None and ids is None and dtype is not str:
+                doubts.refuse_local_numbers(descents)
+        else:
+            lists_nodes = child in headers.matching(header, headers.NODE)
+            ids, descents = None, layouts.pair_columns(body, parent, child, lists_nodes)
+            dtype, is_tree = body.label_type(self.dtype, [parent, child]), bool(self.paths)
+            if names and self.wanted.name is None and not layouts.name_nodes(descents, names):
+                names = None
+        doubts.refuse_notes(descents, is_strict=not (self.is_described or self.delimiter))
+        return layouts.build(descents, dtype, is_tree, ids, names, not self.is_described)
+
+    def _read_plain(self, table: Table, is_path_like: bool = False) -> Hierarchy:
+        """Read a table that has no header."""
+        if self.wanted.given or not table.rows:
+            return self._read_columns((), table.numbers[0] if table.rows else 1, table)
+        table = table.trimmed()
+        if table.numeric is not None and max(map(len, table.rows)) == 1:
+            table, is_path_like = layouts.pick_levels(table, [0]), True
+        dtype = table.label_type(self.dtype, range(max(map(len, table.rows))))
+        if hierarchy := self._read_paths_after_ids(table):
+            return hierarchy
+        layout = self.layout or (None if self.paths is None else "paths")
+        layout = layout or doubts.find_layout(table, is_path_like)
+        if layout == "edges":
+            problem = "expected a parent and a child. Pass their columns as parent= and child=."
+            table.refuse((len(row) > 2 for row in table.rows), problem)
+        elif layout == "children":
+            table = layouts.pair_children(table)
+        elif layout == "outline":
+            table = layouts.fill_levels(table)
+        is_tree = self.paths if layout in ("paths", "outline") else bool(self.paths)
+        return layouts.build(table, dtype, is_tree, is_strict=not self.is_described)
+
+    def _read_paths_after_ids(self, table: Table) -> Hierarchy | None:
+        may_have_ids = self.layout in (None, "paths") and not self.wanted.given
+        if not (found := may_have_ids and layouts.split_ids(table, bool(self.layout))):
+            return None
+        (descents, ids), dtype = found, table.label_type(self.dtype, [0])
+        return layouts.build(descents, dtype, True, ids, is_strict=not self.is_described)
