@@ -140,7 +140,7 @@ def drop_comments(
     start = next((i for i, line in enumerate(kept) if line.strip()), len(kept))
     if comments or re.fullmatch(r'[-\d\s,;|>"]+\d"?\s*', "".join(kept[start + 1 :])):
         return kept  # Below any header there are only integers.
-    sample = "".join(kept[start : start + TOP])
+    sample = "".join(lines[i] for i in range(start, len(lines))[:TOP] if kept[i].strip())
     marks = {" "} if is_outline else set(sample).intersection('\t>;|,/"')
     for i in marked:
         is_spaced, is_alone = re.search(r"(^|\s)#(\W|$)", lines[i]), not kept[i].strip()

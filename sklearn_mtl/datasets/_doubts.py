@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 from .._hierarchy import _headers as headers
 from ._cells import OPAQUE, TOP, Row, Table
 from ._columns import advise, are_new
-from ._layouts import ID, are_ids, have_digits
+from ._layouts import ID, are_codes, are_ids
 from ._text import BadLine
 
 _CODE = re.compile(r"[A-Z]*[^\w\s]?\d")
@@ -36,7 +36,7 @@ def drop_titles(table: Table, is_described: bool) -> Table:
         return table[count:]
     if len(rows) > 1 and _may_be_title(rows[0], table[1:], is_described):
         raise BadLine(table.numbers[0], _doubt(rows[0], table))
-    is_wordy = len(rows) > 2 and not any(have_digits([cell]) for cell in rows[-1] if cell)
+    is_wordy = len(rows) > 2 and not any(are_codes([cell]) for cell in rows[-1] if cell)
     if is_wordy and are_ids(chain(*rows[:-1])):
         raise BadLine(table.numbers[-1], "remove this if it is a note, or pass n_header_lines=0.")
     return table
@@ -70,7 +70,7 @@ def _may_be_title(first: Row, rest: Table, is_described: bool) -> bool:
         return widths != {1}
     if rest.delimiter in (">", "/"):
         return False
-    if headers.matching(first, *_KNOWN) or have_digits(labels):
+    if headers.matching(first, *_KNOWN) or are_codes(labels):
         return True
     are_linked = len(labels) < sum(map(len, rest.rows))
     return not is_described and (are_linked or len(first) not in widths)
@@ -97,7 +97,7 @@ def refuse_notes(descents: Table, is_strict: bool) -> None:
     if strays := {label for label in lone if re.search(r"[\s>;|,]|^\W+$", label)}:
         linked = set(chain(*(row for row in descents.rows if len(row) > 1)))
         strays -= linked
-        if strays and (is_strict or (linked and have_digits(linked) and not have_digits(strays))):
+        if strays and (is_strict or (linked and are_codes(linked) and not are_codes(strays))):
             descents.refuse(
                 (row[0] in strays for row in descents.rows),
                 "this is linked to nothing. If it is a title, pass n_header_lines, and if a note, "

@@ -32,8 +32,9 @@ def are_ids(labels: Iterable[str]) -> bool:
     return bool(_IDS.fullmatch("\0".join(chain(labels, [""]))))
 
 
-def have_digits(labels: Iterable[str]) -> bool:
-    return all(re.search(r"\d", label) for label in labels if label)
+def are_codes(labels: Iterable[str]) -> bool:
+    """Tell whether each label is a single word with a digit."""
+    return all(re.fullmatch(r"[^\s\d]*\d\S*", label) for label in labels if label)
 
 
 def pair_columns(table: Table, parent: int, child: int, lists_nodes: bool) -> Table:
@@ -44,7 +45,7 @@ def pair_columns(table: Table, parent: int, child: int, lists_nodes: bool) -> Ta
     meant = {label: label[:-2] for label in unlisted if re.fullmatch(r"-?\d+\.0", label)}
     if meant and not are_ids(filter(None, children)):
         meant = {}
-    if unlisted & _MISSING and "" not in parents and (lists_nodes or have_digits(children)):
+    if unlisted & _MISSING and "" not in parents and (lists_nodes or are_codes(children)):
         meant |= dict.fromkeys(unlisted & _MISSING, "")
     pairs = zip(map(meant.get, parents, parents) if meant else parents, children, strict=True)
     rows: list[Row] = [pair if all(pair) else (pair[0] or pair[1],) for pair in pairs]
@@ -76,7 +77,7 @@ def pick_levels(table: Table, levels: Sequence[int]) -> Table:
         return replace(table, rows=list(map(_split_path, table.column(levels[0]))))
     columns = [table.column(level) for level in levels]
     for column in columns:
-        if (others := set(column) - _MISSING - {""}) and have_digits(others):
+        if (others := set(column) - _MISSING) and "" not in others and are_codes(others):
             column[:] = ["" if label in _MISSING else label for label in column]
     return replace(table, rows=list(zip(*columns, strict=True)))
 
@@ -103,7 +104,7 @@ def split_ids(table: Table, may_be_cells: bool) -> tuple[Table, list[str]] | Non
         rows = [(*match.groups(), *rest) if match else () for match, rest in starts]
     elif any(" > " in label for label in table.column(1)):
         rows = [(row[0], *_split_path(row[1])) if len(row) == 2 else () for row in rows]
-    elif not may_be_cells or not have_digits(table.column(0)) or have_digits(table.column(1)):
+    elif not may_be_cells or not are_codes(table.column(0)) or are_codes(table.column(1)):
         return None
     found = [row for row in rows if len(row) > 1]
     # Ids differ, and paths share their tops. Otherwise an "id" is the top, or part of its name.
