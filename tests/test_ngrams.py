@@ -138,6 +138,7 @@ def test_rows_are_those_of_scikit_learn(train, test, analyzer, ngram_range, min_
     ours, theirs = NgramVectorizer(**params), TfidfVectorizer(sublinear_tf=True, **params)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_counting, "_BATCH_SIZE", batch_size)
+        patch.setattr(_counting, "_FEW", batch_size - 10)
         results = ours.fit_transform(train), ours.transform(test)
     expected = theirs.fit_transform(train), theirs.transform(test)
     names = ours.get_feature_names_out()
@@ -314,6 +315,7 @@ def test_empty_rows_and_no_rows(analyzer):
 def test_container(interface, kind):
     with config_context(sparse_interface=interface):
         assert type(NgramVectorizer().fit_transform(TEXTS)) is kind
+        assert type(NgramVectorizer().fit(TEXTS).transform(TEXTS[:1])) is kind
 
 
 def test_stored_as_arrays(tmp_path):

@@ -2,12 +2,11 @@
 
 import re
 import unicodedata
-from itertools import accumulate
 
 import numpy as np
 
 from .._typing import Array
-from ._kernels import INVISIBLE, LETTER, MARK, SIMPLE, SPACE, SYMBOL, UNSPACED, look_up_codes
+from ._kernels import END, INVISIBLE, LETTER, MARK, SIMPLE, SPACE, SYMBOL, UNSPACED, look_up_codes
 
 #: The code of each character met so far, and 0 for the others. Filling it all would take seconds.
 _CODES = np.zeros(0x110000, np.uint32)
@@ -17,6 +16,8 @@ _UNSPACED_SCRIPTS = (
     *("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "BOPOMOFO", "HANGUL", "YI "),
     *("THAI", "LAO", "KHMER", "MYANMAR", "TAI ", "NEW TAI", "JAVANESE", "BALINESE"),
 )
+#: Folding this many simple characters costs Python as much as starting another stretch.
+_LONGEST_GAP = 64
 _ZERO_WIDTH_SPACE, _JOINER = "\u200b", "\u034f"
 _MANY_MARKS = re.compile(r"(?:[^\w\s]|[\uff9e\uff9f]){64}")
 
@@ -30,37 +31,41 @@ def fold(text: str) -> str:
     return unicodedata.normalize("NFKC", text.replace("i\u0307", "i"))
 
 
-def encode(texts: list[str]) -> tuple[Array, Array, Array]:
-    """Return the codes of the folded texts, and where each text starts and stops in them."""
-    points, bounds = _code_points(texts)
-    codes, hard = np.empty(len(points), np.uint32), np.empty(len(texts), np.int64)
-    n_hard = look_up_codes(points, bounds, _CODES, codes, hard)
-    if n_hard and _learn(points, codes):
-        n_hard = look_up_codes(points, bounds, _CODES, codes, hard)
-    starts, stops = bounds[:-1], bounds[1:]
-    if not n_hard:
-        return codes, starts, stops
-
-    hard, stops = hard[:n_hard], stops.copy()
-    points, bounds = _code_points([fold(texts[row]) for row in hard.tolist()])
-    _learn(points, _CODES.take(points))
-    starts[hard], stops[hard] = bounds[:-1] + len(codes), bounds[1:] + len(codes)
-    return np.concatenate([codes, _CODES.take(points)]), starts, stops
+def encode(texts: list[str]) -> Array:
+    """Return the codes of the folded texts, with an `END` after each."""
+    text = "\0".join([*texts, ""])
+    codes, is_simple, n_nuls = _look_up(text)
+    if n_nuls > len(texts):
+        return encode([text.replace("\0", " ") for text in texts])
+    return codes if is_simple else _fold_in_context(text, codes)
 
 
-def _code_points(texts: list[str]) -> tuple[Array, Array]:
+def _look_up(text: str) -> tuple[Array, bool, int]:
+    """Return the characters' codes, whether all are simple, and the number of NULs."""
     # The codec without a byte order is the quickest to find. It writes a mark first.
-    points = np.frombuffer("".join(texts).encode("utf-32", "surrogatepass"), np.uint32, -1, 4)
-    return points, np.fromiter(accumulate(map(len, texts), initial=0), np.int64, len(texts) + 1)
+    points = np.frombuffer(text.encode("utf-32", "surrogatepass"), np.uint32, -1, 4)
+    codes = np.empty(len(points), np.uint32)
+    common, n_nuls = look_up_codes(points, _CODES, codes)
+    if not common & SIMPLE and not codes.min():
+        for point in np.unique(points[codes == 0]).tolist():
+            _CODES[point] = _code(chr(point))
+        return _look_up(text)
+    return codes, bool(common & SIMPLE), n_nuls
 
 
-def _learn(points: Array, codes: Array) -> bool:
-    """Enter the characters that had no code, and tell whether there were any."""
-    if codes.all():
-        return False
-    for point in np.unique(points[codes == 0]).tolist():
-        _CODES[point] = _code(chr(point))
-    return True
+def _fold_in_context(text: str, codes: Array) -> Array:
+    """Fold the stretches with characters that are not simple, and the one before each stretch."""
+    hard = np.flatnonzero(codes < SIMPLE)
+    gaps = np.flatnonzero(hard[1:] - hard[:-1] > _LONGEST_GAP)
+    starts = [max(int(hard[0]) - 1, 0), *(hard[gaps + 1] - 1).tolist()]
+    stops = [*(hard[gaps] + 1).tolist(), int(hard[-1]) + 1]
+    pieces = [fold(text[start:stop]) for start, stop in zip(starts, stops, strict=True)]
+    folded = _look_up("".join(pieces))[0]
+    parts, size = [codes[: starts[0]]], 0
+    for piece, stop, following in zip(pieces, stops, [*starts[1:], len(codes)], strict=True):
+        parts += folded[size : size + len(piece)], codes[stop:following]
+        size += len(piece)
+    return np.concatenate(parts)
 
 
 def _code(character: str) -> int:
@@ -77,6 +82,8 @@ def _code(character: str) -> int:
 
 def _kind(character: str) -> int:
     category, name = unicodedata.category(character), unicodedata.name(character, "")
+    if character == "\0":
+        return END
     if character.isspace() or category == "Cc" or character == _ZERO_WIDTH_SPACE:
         return SPACE
     if category == "Cf" or character == _JOINER or "VARIATION SELECTOR" in name:

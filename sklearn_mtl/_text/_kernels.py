@@ -9,10 +9,9 @@ from .._typing import Array
 
 # A character's code holds the code point of its folded form, and above that its kind.
 POINT = 2**21 - 1
-SPACE, SYMBOL, LETTER, MARK, UNSPACED, INVISIBLE = (kind << 21 for kind in range(6))
-KIND = 7 << 21
+END, SPACE, SYMBOL, LETTER, MARK, UNSPACED, INVISIBLE = (1 << bit for bit in range(21, 28))
 #: Set if the folded form is one character, whatever its neighbours are.
-SIMPLE = 1 << 24
+SIMPLE = 1 << 28
 
 _BLANK = ord(" ")
 _SEED, _MULTIPLIER = np.uint64(0x243F6A8885A308D3), np.uint64(0x9E3779B97F4A7C15)
@@ -30,77 +29,61 @@ def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
 
 
 @kernel
-def look_up_codes(points: Array, bounds: Array, table: Array, codes: Array, hard: Array) -> int:
-    """Fill ``codes``, and list in ``hard`` the texts with a character that is not simple."""
-    n_hard = 0
-    for row in range(len(bounds) - 1):
-        common = SIMPLE
-        for i in range(bounds[row], bounds[row + 1]):
-            code = table[points[at(i)]]
-            codes[at(i)] = code
-            common &= code
-        if not common:
-            hard[n_hard] = row
-            n_hard += 1
-    return n_hard
+def look_up_codes(points: Array, table: Array, codes: Array) -> tuple[int, int]:
+    """Fill ``codes``. Return the bits that they all have, and the number of NULs."""
+    common, n_nuls = -1, 0
+    for i in range(len(points)):
+        codes[i] = code = table[points[i]]
+        common &= code
+        n_nuls += points[i] == 0
+    return common, n_nuls
 
 
 @kernel
 def split_words(
-    codes: Array,
-    firsts: Array,
-    lasts: Array,
-    keep_symbols: bool,
-    text: Array,
-    spans: Array,
-    hashes: Array,
-    indptr: Array,
-) -> int:
-    """Copy the words of ``codes[firsts[row]:lasts[row]]`` to ``text``, and return its length.
+    codes: Array, keep_symbols: bool, text: Array, spans: Array, hashes: Array, indptr: Array
+) -> tuple[int, int, bool]:
+    """Copy to ``text`` the words of texts that each close with an `END`.
 
     Each word has a blank on both sides, except between the characters of an unspaced script.
+    Return the length of ``text``, the number of words, and whether any two of them touch.
     """
-    text[0] = _BLANK
-    size, n_words = 1, 0
-    indptr[0] = 0
-    for row in range(len(firsts)):
-        i, last, unspaced_end = firsts[row], lasts[row], -1
-        while i < last:
-            kind = codes[at(i)] & KIND
-            if kind in (SPACE, INVISIBLE) or not (keep_symbols or kind in (LETTER, UNSPACED)):
-                i += 1
-                continue
-            is_unspaced = kind == UNSPACED and not keep_symbols
-            if is_unspaced and i == unspaced_end:
-                size -= 1
-            # A bit for each kind that continues this word.
-            joining = 1 << (MARK >> 21)
-            if keep_symbols:
-                joining |= 1 << (SYMBOL >> 21) | 1 << (UNSPACED >> 21)
-            if not is_unspaced:
-                joining |= 1 << (LETTER >> 21)
-            start, state = size, _SEED
-            while i < last:
-                code = codes[at(i)]
-                if joining >> ((code & KIND) >> 21) & 1 or size == start:
-                    text[at(size)] = code & POINT
-                    state = _mix(state, np.uint64(code & POINT))
-                    size += 1
-                elif code & KIND != INVISIBLE:
-                    break
-                i += 1
-            if is_unspaced:
-                unspaced_end = i
-            elif size - start == 1 and not keep_symbols:
-                size = start
-                continue
-            spans[at(n_words), 0], spans[at(n_words), 1] = start, size
-            hashes[at(n_words)] = state
-            text[at(size)] = _BLANK
-            size += 1
-            n_words += 1
-        indptr[row + 1] = n_words
-    return size
+    opening = LETTER | UNSPACED | (SYMBOL | MARK if keep_symbols else 0)
+    text[0], indptr[0] = _BLANK, 0
+    i, size, n_words, n_texts, unspaced_end, touch = 0, 1, 0, 0, -1, False
+    while i < len(codes):
+        code = codes[at(i)]
+        if not code & opening:
+            if code & END:
+                n_texts += 1
+                indptr[at(n_texts)] = n_words
+            i += 1
+            continue
+        is_unspaced = code & UNSPACED and not keep_symbols
+        if is_unspaced and i == unspaced_end:
+            size, touch = size - 1, True
+        joining = opening if keep_symbols else MARK if is_unspaced else LETTER | MARK
+        start, state = size, _SEED
+        while True:
+            if not code & INVISIBLE:
+                text[at(size)] = code & POINT
+                state = _mix(state, np.uint64(code & POINT))
+                size += 1
+            i += 1
+            code = codes[at(i)]
+            if not code & (joining | INVISIBLE):
+                break
+        if is_unspaced:
+            unspaced_end = i
+        elif size - start == 1 and not keep_symbols:
+            size = start
+            continue
+        spans[at(n_words), 0], spans[at(n_words), 1] = start, size
+        hashes[at(n_words)] = state
+        text[at(size)] = _BLANK
+        size += 1
+        n_words += 1
+    return size, n_words, touch
 
 
 @kernel
@@ -137,27 +120,28 @@ def word_ngrams(
 def character_ngrams(
     text: Array,
     word_spans: Array,
-    words: Array,
+    word_indptr: Array,
     low: int,
     high: int,
     spans: Array,
     hashes: Array,
     indptr: Array,
 ) -> None:
-    """List the n-grams of some words with their two blanks. One that is too short stays whole."""
+    """List the n-grams of words with their two blanks. A word that is too short stays whole."""
     n_terms = indptr[0] = 0
-    for k in range(len(words)):
-        start, stop = word_spans[words[k], 0] - 1, word_spans[words[k], 1] + 1
-        shortest = min(low, stop - start)
-        for first in range(start, stop - shortest + 1):
-            state = _SEED
-            for i in range(first, min(first + high, stop)):
-                state = _mix(state, np.uint64(text[at(i)]))
-                if i + 1 - first >= shortest:
-                    spans[at(n_terms), 0], spans[at(n_terms), 1] = first, i + 1
-                    hashes[at(n_terms)] = state
-                    n_terms += 1
-        indptr[k + 1] = n_terms
+    for group in range(len(word_indptr) - 1):
+        for word in range(word_indptr[group], word_indptr[group + 1]):
+            start, stop = word_spans[word, 0] - 1, word_spans[word, 1] + 1
+            shortest = min(low, stop - start)
+            for first in range(start, stop - shortest + 1):
+                state = _SEED
+                for i in range(first, min(first + high, stop)):
+                    state = _mix(state, np.uint64(text[at(i)]))
+                    if i + 1 - first >= shortest:
+                        spans[at(n_terms), 0], spans[at(n_terms), 1] = first, i + 1
+                        hashes[at(n_terms)] = state
+                        n_terms += 1
+        indptr[group + 1] = n_terms
 
 
 @kernel

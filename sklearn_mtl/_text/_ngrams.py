@@ -1,9 +1,11 @@
 """`NgramVectorizer`."""
 
 import math
+from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -12,12 +14,11 @@ from .._parameters import check_choice, check_integer, check_n_jobs
 from .._sparse import index_dtype, output_csr
 from .._typing import Array, MatrixLike, Sparse
 from . import _kernels
-from ._counting import CharacterCounter, Columns, Counts, WordCounter, count_terms
+from ._counting import Counts, count_terms
 from ._terms import Terms, spell
 from ._texts import check_texts
 from ._vocabulary import Numbering, Vocabulary
 
-_COUNTERS = {"word": WordCounter, "char_wb": CharacterCounter}
 _LONGEST_NGRAM = 16
 
 
@@ -120,10 +121,10 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         """
         vocabulary = self._fitted().numbering
 
-        def columns(terms: Terms) -> tuple[Array, int]:
-            return vocabulary.find(terms.hashes)[0], vocabulary.size + 1
+        def columns(terms: Terms) -> tuple[Array, Array, int]:
+            return vocabulary.find(terms.hashes)[0], terms.indptr, vocabulary.size + 1
 
-        return self._weigh(self._count(check_texts(X), self._analysis, columns))[0]
+        return self._weigh(count_terms(check_texts(X), *self._analysis, columns, self.n_jobs))[0]
 
     def transform_with_coverage(self, X: MatrixLike) -> tuple[Sparse, Array]:
         """Return the texts' rows, and how much of each text they stand for.
@@ -143,13 +144,13 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         """
         vocabulary, unseen = self._fitted().numbering, Numbering()
 
-        def columns(terms: Terms) -> tuple[Array, int]:
+        def columns(terms: Terms) -> tuple[Array, Array, int]:
             numbers, missing = vocabulary.find(terms.hashes)
             if len(missing):
                 numbers.put(missing, unseen.add(terms.hashes.take(missing))[0] + vocabulary.size)
-            return numbers, vocabulary.size + unseen.size
+            return numbers, terms.indptr, vocabulary.size + unseen.size
 
-        return self._weigh(self._count(check_texts(X), self._analysis, columns))
+        return self._weigh(count_terms(check_texts(X), *self._analysis, columns, self.n_jobs))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return the term of every column.
@@ -190,25 +191,26 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         return self._vocabulary
 
     def _check_parameters(self) -> tuple[str, int, int]:
-        check_choice("analyzer", self.analyzer, _COUNTERS)
+        check_choice("analyzer", self.analyzer, ("word", "char_wb"))
         if not isinstance(self.ngram_range, tuple | list) or len(self.ngram_range) != 2:
             raise ValueError(f"ngram_range must be a pair of integers; got {self.ngram_range!r}.")
         low, high = self.ngram_range
         check_integer("ngram_range[0]", low, 1, _LONGEST_NGRAM)
         check_integer("ngram_range[1]", high, low, _LONGEST_NGRAM)
         check_integer("min_df", self.min_df)
+        check_n_jobs(self.n_jobs)
         return self.analyzer, int(low), int(high)
 
     def _fit(self, X: MatrixLike) -> list[Counts]:
         analysis, texts = self._check_parameters(), check_texts(X)
         vocabulary, lines = Numbering(), []
 
-        def columns(terms: Terms) -> tuple[Array, int]:
+        def columns(terms: Terms) -> tuple[Array, Array, int]:
             numbers, new = vocabulary.add(terms.hashes)
             lines.append(spell(terms, new))
-            return numbers, vocabulary.size
+            return numbers, terms.indptr, vocabulary.size
 
-        batches = self._count(texts, analysis, columns)
+        batches = count_terms(texts, *analysis, columns, self.n_jobs)
         frequencies = np.zeros(vocabulary.size, np.uint32)
         for batch in batches:
             _kernels.tally(batch.columns, frequencies)
@@ -226,13 +228,6 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         self.idf_ = (1 + np.log((1 + len(texts)) / (1.0 + frequencies[kept]))).astype(np.float32)
         self.n_samples_fit_ = len(texts)
         return batches
-
-    def _count(
-        self, texts: list[str], analysis: tuple[str, int, int], columns: Columns
-    ) -> list[Counts]:
-        check_n_jobs(self.n_jobs)
-        analyzer, low, high = analysis
-        return count_terms(texts, _COUNTERS[analyzer](low, high, columns), self.n_jobs)
 
     def _weigh(self, batches: list[Counts]) -> tuple[Sparse, Array]:
         """Return the rows and their coverage. This empties ``batches``, to free their memory."""
@@ -252,7 +247,7 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
             _kernels.weigh(*batch, idf, unseen_idf, *rows)
             row += len(batch.indptr) - 1
         size = indptr[-1]
-        return output_csr(data[:size], indices[:size], indptr, len(idf)), coverage
+        return _csr(data[:size], indices[:size], indptr, len(idf)), coverage
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -260,3 +255,18 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         tags.input_tags.two_d_array = False
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def _csr(data: Array, indices: Array, indptr: Array, n_columns: int) -> Sparse:
+    if len(indptr) != 2:
+        return output_csr(data, indices, indptr, n_columns)
+    # SciPy's constructor takes as long as all the rest of a short text.
+    empty = _empty_row(get_config()["sparse_interface"], n_columns)
+    row = object.__new__(type(empty))
+    vars(row).update(vars(empty), data=data, indices=indices, indptr=indptr)
+    return row
+
+
+@lru_cache(maxsize=64)
+def _empty_row(interface: str, n_columns: int) -> Sparse:
+    return output_csr(np.empty(0), np.empty(0), np.zeros(2), n_columns)

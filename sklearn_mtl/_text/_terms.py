@@ -28,30 +28,46 @@ def _filled(text: Array, spans: Array, hashes: Array, indptr: Array) -> Terms:
     return Terms(text, spans, hashes[: indptr[-1]], indptr)
 
 
-def split_words(texts: list[str], keep_symbols: bool) -> Terms:
-    """Return the words of each text. With ``keep_symbols``, only white space ends a word."""
-    codes, starts, stops = encode(texts)
-    text, room = np.empty(2 * len(codes) + 1, np.uint32), _room(len(codes), len(texts))
-    size = _kernels.split_words(codes, starts, stops, keep_symbols, text, *room)
-    return _filled(text[:size], *room)
+def _split(texts: list[str], keep_symbols: bool) -> tuple[Terms, bool]:
+    codes = encode(texts)
+    text = np.empty(2 * len(codes) + 2, np.uint32)
+    spans, hashes, indptr = _room(len(codes), len(texts))
+    size, n_words, touch = _kernels.split_words(codes, keep_symbols, text, spans, hashes, indptr)
+    # One more, since `spell` reads past each term.
+    return Terms(text[: size + 1], spans, hashes[:n_words], indptr), touch
 
 
-def word_ngrams(words: Terms, low: int, high: int) -> Terms:
-    """Return the n-grams of each group of words."""
-    room = _room(len(words.hashes) * max(high - low + 1, 2), len(words.indptr) - 1)
+def split_at_spaces(texts: list[str]) -> Terms:
+    """Return what lies between each text's white space."""
+    return _split(texts, True)[0]
+
+
+def word_ngrams(texts: list[str], low: int, high: int) -> Terms:
+    """Return each text's n-grams of words."""
+    words, touch = _split(texts, False)
+    if high == 1 and not touch:
+        return words
+    room = _room(len(words.hashes) * max(high - low + 1, 2), len(texts))
     _kernels.word_ngrams(words.spans, words.hashes, words.indptr, low, high, *room)
     return _filled(words.text, *room)
 
 
-def most_character_ngrams(words: Terms, low: int, high: int) -> int:
-    return (len(words.text) + len(words.hashes)) * (high - low + 1)
+def character_ngrams(texts: list[str], low: int, high: int) -> Terms:
+    """Return each text's n-grams of characters."""
+    words = split_at_spaces(texts)
+    return ngrams_within(words.text, words.spans, words.indptr, low, high)
 
 
-def character_ngrams(words: Terms, picks: Array, low: int, high: int) -> Terms:
-    """Return a group of n-grams for each of the picked words."""
-    room = _room(most_character_ngrams(words, low, high), len(picks))
-    _kernels.character_ngrams(words.text, words.spans, picks, low, high, *room)
-    return _filled(words.text, *room)
+def ngrams_within(text: Array, spans: Array, indptr: Array, low: int, high: int) -> Terms:
+    """Return the n-grams of characters in each group of words."""
+    room = _room(most_ngrams(len(text), int(indptr[-1]), low, high), len(indptr) - 1)
+    _kernels.character_ngrams(text, spans, indptr, low, high, *room)
+    return _filled(text, *room)
+
+
+def most_ngrams(n_characters: int, n_words: int, low: int, high: int) -> int:
+    """Neighbouring words share a blank in the text, and each makes n-grams of it."""
+    return (n_characters + n_words) * (high - low + 1)
 
 
 def gather(source: Array, spans: Array, picks: Array, most: int) -> tuple[Array, Array]:
@@ -66,7 +82,6 @@ def spell(terms: Terms, picks: Array) -> bytes:
     spans = terms.spans.take(picks, axis=0)
     spans[:, 1] += 1
     size = int(spans[:, 1].sum() - spans[:, 0].sum())
-    text = np.append(terms.text, np.uint32(0))
-    points, indptr = gather(text, spans, np.arange(len(picks), dtype=np.uint32), size)
+    points, indptr = gather(terms.text, spans, np.arange(len(picks), dtype=np.uint32), size)
     points[indptr[1:] - 1] = ord("\n")
     return points.astype("<u4", copy=False).tobytes().decode("utf-32-le").encode()
