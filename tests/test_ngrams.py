@@ -31,7 +31,8 @@ from sklearn_mtl import (
     save,
 )
 from sklearn_mtl._text import _counting
-from sklearn_mtl._text._characters import fold
+from sklearn_mtl._text._characters import encode, fold
+from sklearn_mtl._text._kernels import POINT
 from sklearn_mtl._text._texts import check_texts
 from sklearn_mtl.inspection import top_terms
 
@@ -230,6 +231,19 @@ def test_spelling_and_companions_do_not_matter(texts, analyzer):
     names = vectorizer.get_feature_names_out()
     assert len(set(names)) == len(names) == rows.shape[1]
     assert_array_equal(vectorizer.get_terms(rows.indices), names[rows.indices])
+
+
+@settings(max_examples=100)
+@given(st.lists(ANY_TEXT | st.just("Plain " * 12), max_size=8).map("".join))
+def test_folding_by_stretches_is_folding_the_whole(text):
+    def shown(character):
+        category = unicodedata.category(character)
+        is_blank = character.isspace() or category == "Cc"
+        return " " if is_blank else "\ufffd" if category == "Cs" else character
+
+    points = encode([text, "End"]) & POINT
+    expected = f"{fold(text)} end "
+    assert [shown(chr(point)) for point in points] == list(map(shown, expected))
 
 
 @pytest.mark.parametrize("analyzer", ["word", "char_wb"])

@@ -33,7 +33,8 @@ def fold(text: str) -> str:
 
 def encode(texts: list[str]) -> Array:
     """Return the codes of the folded texts, with an `END` after each."""
-    text = "\0".join([*texts, ""])
+    # Sharp s is by far the commonest character that is not simple, and this is much quicker.
+    text = "\0".join([*texts, ""]).replace("ß", "ss")
     codes, is_simple, n_nuls = _look_up(text)
     if n_nuls > len(texts):
         return encode([text.replace("\0", " ") for text in texts])

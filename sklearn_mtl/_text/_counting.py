@@ -1,10 +1,10 @@
 """Counting the terms of texts, a batch at a time."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,8 @@ from ._terms import (
 )
 from ._vocabulary import Numbering
 
-#: Characters in a batch: enough to hide Python's overhead, few enough to stay in cache.
-_BATCH_SIZE = 2**17
+#: Characters in a batch. The arrays of larger ones go back to the system, and fault in again.
+_BATCH_SIZE = 2**15
 #: Fewer texts than this, with fewer characters than its square, are not worth planning for.
 _FEW = 64
 #: The most characters in a text. Positions in a batch have 32 bits.
@@ -57,8 +57,10 @@ def count_terms(
     read: Callable[[list[str]], Terms] = partial(split, low=low, high=high)
     if analyzer == "char_wb":
         read, columns = split_at_spaces, _WordMemory(low, high, columns)
-    batches = _batches(texts)
-    if (n_threads := min(len(batches), local_workers(n_jobs))) == 1:
+    n_threads = local_workers(n_jobs)
+    # Threads need longer steps, or they wait for the GIL.
+    batches = _batches(texts, _BATCH_SIZE if n_threads == 1 else 4 * _BATCH_SIZE)
+    if n_threads == 1 or len(batches) == 1:
         return [_count(*columns(read(batch))) for batch in batches]
     with ThreadPoolExecutor(n_threads) as pool:
         terms = _map_ahead(pool, read, batches, 2 * n_threads)
@@ -77,15 +79,16 @@ class _WordMemory:
     def __call__(self, words: Terms) -> tuple[Array, Array, int]:
         n_known = self._words.size
         numbers, new = self._words.add(words.hashes)
-        unknown = words.spans.take(new, axis=0), np.arange(len(new) + 1)
-        columns, bounds, width = self._columns(ngrams_within(words.text, *unknown, *self._range))
+        unknown = words.spans.take(new, axis=0), words.hashes.take(new), np.arange(len(new) + 1)
+        ngrams = ngrams_within(Terms(words.text, *unknown), *self._range)
+        columns, bounds, width = self._columns(ngrams)
 
         spans = np.column_stack([bounds[:-1], bounds[1:]]) + self._size
         self._spans = _extended(self._spans, n_known, spans)
         self._known = _extended(self._known, self._size, columns)
         self._size += len(columns)
 
-        most = most_ngrams(len(words.text), len(numbers), *self._range)
+        most = most_ngrams(words, *self._range)
         columns, bounds = gather(self._known, self._spans, numbers, most)
         return columns, bounds[words.indptr], width
 
@@ -99,24 +102,26 @@ def _extended(array: Array, size: int, more: Array) -> Array:
     return array
 
 
-def _map_ahead(pool: Any, function: Any, items: list[Any], n_ahead: int) -> Iterator[Any]:
+def _map_ahead(
+    pool: Executor, read: Callable[[list[str]], Terms], batches: list[list[str]], n_ahead: int
+) -> Iterator[Terms]:
     """Map in order, with at most ``n_ahead`` results waiting in memory."""
     jobs = []
-    for item in items:
-        jobs.append(pool.submit(function, item))
+    for batch in batches:
+        jobs.append(pool.submit(read, batch))
         if len(jobs) > n_ahead:
             yield jobs.pop(0).result()
     yield from (job.result() for job in jobs)
 
 
-def _batches(texts: list[str]) -> list[list[str]]:
+def _batches(texts: list[str], size: int) -> list[list[str]]:
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     if lengths.max() > _LONGEST:
         raise ValueError(
             f"Row {lengths.argmax()} has {lengths.max():,} characters, and a text may have at "
             f"most {_LONGEST:,}. Split or shorten it."
         )
-    cuts = np.flatnonzero(np.diff(lengths.cumsum() // _BATCH_SIZE)) + 1
+    cuts = np.flatnonzero(np.diff(lengths.cumsum() // size)) + 1
     return [texts[start:stop] for start, stop in pairwise([0, *cuts.tolist(), len(texts)])]
 
 

@@ -96,7 +96,7 @@ def word_ngrams(
     spans: Array,
     hashes: Array,
     indptr: Array,
-) -> None:
+) -> int:
     """List each text's runs of words. Two characters with no blank between also count as one."""
     n_terms = indptr[0] = 0
     for row in range(len(word_indptr) - 1):
@@ -114,6 +114,7 @@ def word_ngrams(
                     hashes[at(n_terms)] = state
                     n_terms += 1
         indptr[row + 1] = n_terms
+    return n_terms
 
 
 @kernel
@@ -126,7 +127,7 @@ def character_ngrams(
     spans: Array,
     hashes: Array,
     indptr: Array,
-) -> None:
+) -> int:
     """List the n-grams of words with their two blanks. A word that is too short stays whole."""
     n_terms = indptr[0] = 0
     for group in range(len(word_indptr) - 1):
@@ -142,6 +143,7 @@ def character_ngrams(
                         hashes[at(n_terms)] = state
                         n_terms += 1
         indptr[group + 1] = n_terms
+    return n_terms
 
 
 @kernel
@@ -222,16 +224,18 @@ def weigh(
     indptr: Array,
     idf: Array,
     unseen_idf: float,
-    size: int,
+    first_row: int,
     indices: Array,
     data: Array,
-    ends: Array,
+    bounds: Array,
     coverage: Array,
-) -> None:
-    """Write rows of ``(1 + log(count)) * idf``, of unit length, from position ``size`` on.
+) -> np.int64:
+    """Write rows of ``(1 + log(count)) * idf``, of unit length, from ``first_row`` on.
 
-    Columns past the last of ``idf`` are left out, and lower the row's ``coverage``.
+    Columns past the last of ``idf`` are left out, and lower the row's ``coverage``. Return the
+    number of entries so far.
     """
+    size = np.int64(bounds[first_row])
     for row in range(len(indptr) - 1):
         start, known, unknown = size, 0.0, 0.0
         for i in range(indptr[row], indptr[row + 1]):
@@ -247,5 +251,7 @@ def weigh(
         scale = np.float32(1 / math.sqrt(known))
         for i in range(start, size):
             data[at(i)] *= scale
-        ends[row] = size
-        coverage[row] = known / (known + unknown * unseen_idf * unseen_idf) if known else 0.0
+        bounds[first_row + row + 1] = size
+        total = known + unknown * unseen_idf * unseen_idf
+        coverage[first_row + row] = known / total if known else 0.0
+    return size

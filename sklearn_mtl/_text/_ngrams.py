@@ -232,21 +232,20 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
     def _weigh(self, batches: list[Counts]) -> tuple[Sparse, Array]:
         """Return the rows and their coverage. This empties ``batches``, to free their memory."""
         idf = self.idf_.view()
-        idf.flags.writeable = False  # As it is after `load`, so that one compiled form serves.
+        idf.setflags(write=False)  # As it is after `load`, so that one compiled form serves.
         unseen_idf = 1 + math.log(1 + self.n_samples_fit_)
         n_rows = most = 0
         for batch in batches:
             n_rows, most = n_rows + len(batch.indptr) - 1, most + len(batch.columns)
-        dtype: np.dtype = np.dtype(index_dtype(most, n_rows, len(idf)))
+        dtype: Any = index_dtype(most, n_rows, len(idf))
         indices, data = np.empty(most, dtype), np.empty(most, np.float32)
         indptr, coverage = np.zeros(n_rows + 1, dtype), np.empty(n_rows)
-        row = 0
+        row = size = 0
+        batches.reverse()
         while batches:
-            batch = batches.pop(0)
-            rows = int(indptr[row]), indices, data, indptr[row + 1 :], coverage[row:]
-            _kernels.weigh(*batch, idf, unseen_idf, *rows)
+            batch = batches.pop()
+            size = _kernels.weigh(*batch, idf, unseen_idf, row, indices, data, indptr, coverage)
             row += len(batch.indptr) - 1
-        size = indptr[-1]
         return _csr(data[:size], indices[:size], indptr, len(idf)), coverage
 
     def __sklearn_tags__(self) -> Tags:

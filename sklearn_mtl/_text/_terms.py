@@ -20,12 +20,8 @@ class Terms(NamedTuple):
 
 
 def _room(n_terms: int, n_groups: int) -> tuple[Array, Array, Array]:
-    spans, hashes = np.empty((n_terms, 2), np.int64), np.empty(n_terms, np.uint64)
+    spans, hashes = np.empty((n_terms, 2), np.int32), np.empty(n_terms, np.uint64)
     return spans, hashes, np.empty(n_groups + 1, np.int64)
-
-
-def _filled(text: Array, spans: Array, hashes: Array, indptr: Array) -> Terms:
-    return Terms(text, spans, hashes[: indptr[-1]], indptr)
 
 
 def _split(texts: list[str], keep_symbols: bool) -> tuple[Terms, bool]:
@@ -47,27 +43,29 @@ def word_ngrams(texts: list[str], low: int, high: int) -> Terms:
     words, touch = _split(texts, False)
     if high == 1 and not touch:
         return words
-    room = _room(len(words.hashes) * max(high - low + 1, 2), len(texts))
-    _kernels.word_ngrams(words.spans, words.hashes, words.indptr, low, high, *room)
-    return _filled(words.text, *room)
+    spans, hashes, indptr = _room(len(words.hashes) * max(high - low + 1, 2), len(texts))
+    size = _kernels.word_ngrams(*words[1:], low, high, spans, hashes, indptr)
+    return Terms(words.text, spans, hashes[:size], indptr)
 
 
 def character_ngrams(texts: list[str], low: int, high: int) -> Terms:
     """Return each text's n-grams of characters."""
-    words = split_at_spaces(texts)
-    return ngrams_within(words.text, words.spans, words.indptr, low, high)
+    return ngrams_within(split_at_spaces(texts), low, high)
 
 
-def ngrams_within(text: Array, spans: Array, indptr: Array, low: int, high: int) -> Terms:
+def ngrams_within(words: Terms, low: int, high: int) -> Terms:
     """Return the n-grams of characters in each group of words."""
-    room = _room(most_ngrams(len(text), int(indptr[-1]), low, high), len(indptr) - 1)
-    _kernels.character_ngrams(text, spans, indptr, low, high, *room)
-    return _filled(text, *room)
+    text, word_spans, _, word_indptr = words
+    spans, hashes, indptr = _room(most_ngrams(words, low, high), len(word_indptr) - 1)
+    size = _kernels.character_ngrams(
+        text, word_spans, word_indptr, low, high, spans, hashes, indptr
+    )
+    return Terms(text, spans, hashes[:size], indptr)
 
 
-def most_ngrams(n_characters: int, n_words: int, low: int, high: int) -> int:
+def most_ngrams(words: Terms, low: int, high: int) -> int:
     """Neighbouring words share a blank in the text, and each makes n-grams of it."""
-    return (n_characters + n_words) * (high - low + 1)
+    return (len(words.text) + len(words.hashes)) * (high - low + 1)
 
 
 def gather(source: Array, spans: Array, picks: Array, most: int) -> tuple[Array, Array]:
@@ -79,7 +77,7 @@ def gather(source: Array, spans: Array, picks: Array, most: int) -> tuple[Array,
 
 def spell(terms: Terms, picks: Array) -> bytes:
     """Return the picked terms in UTF-8, each on a line."""
-    spans = terms.spans.take(picks, axis=0)
+    spans = terms.spans.take(picks, axis=0).astype(np.int64)
     spans[:, 1] += 1
     size = int(spans[:, 1].sum() - spans[:, 0].sum())
     points, indptr = gather(terms.text, spans, np.arange(len(picks), dtype=np.uint32), size)
