@@ -26,9 +26,10 @@ def fold(text: str) -> str:
     """Return the form that all cases and all Unicode spellings of a text have in common."""
     if len(text) > 2000:  # Python sorts a run of marks in quadratic time, so break up long ones.
         text = _MANY_MARKS.sub(rf"\g<0>{_JOINER}", text)
-    text = unicodedata.normalize("NFKC", text).casefold()
+    text = unicodedata.normalize("NFKC", text)
     # The Turkish dotted capital I folds to an i with a second dot.
-    return unicodedata.normalize("NFKC", text.replace("i\u0307", "i"))
+    folded = text.casefold().replace("i\u0307", "i")
+    return text if folded == text else unicodedata.normalize("NFKC", folded)
 
 
 def encode(texts: list[str]) -> Array:
