@@ -22,25 +22,25 @@ def weights(seed=0):
 
 
 def token_vectors(text, limit=POSITIONS, seed=0):
-    """Each token sees the mean of all, so padding or a wrong cut would show."""
+    """Each token sees the largest of all, so padding or a wrong cut would show."""
     w = weights(seed)
     words = [TOKENS.index(word) if word in TOKENS else 0 for word in text.split()]
     ids = [1, *words[: limit - 2], 2]
     x = w["words"][ids].astype(float) + w["places"][: len(ids)]
-    return np.tanh((x + x.mean(axis=0)) @ w["mix"]) @ w["last"]
+    return np.tanh((x + x.max(axis=0)) @ w["mix"]) @ w["last"]
 
 
 def graph(arrays, opset=17):
-    def mean(x, y):
+    def largest(x, y):
         if opset >= 18:
-            return make_node("ReduceMean", [x, "one"], [y])
-        return make_node("ReduceMean", [x], [y], axes=[1])
+            return make_node("ReduceMax", [x, "one"], [y])
+        return make_node("ReduceMax", [x], [y], axes=[1])
 
     nodes = [
         make_node("Gather", ["words", "input_ids"], ["meaning"]),
         make_node("Gather", ["places", "position_ids"], ["place"]),
         make_node("Add", ["meaning", "place"], ["x"]),
-        mean("x", "context"),
+        largest("x", "context"),
         make_node("Add", ["x", "context"], ["sum"]),
         make_node("MatMul", ["sum", "mix"], ["mixed"]),
         make_node("Tanh", ["mixed"], ["hidden"]),

@@ -3,9 +3,10 @@
 import os
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from huggingface_hub import ModelCard, snapshot_download
+from huggingface_hub.utils import tqdm
 
 _SETTINGS = [
     "README.md",
@@ -16,7 +17,7 @@ _SETTINGS = [
     "[0-9]_*/model.safetensors",
 ]
 #: The first that exists is used. Other files that start with its name may hold part of it.
-WEIGHTS = ["onnx/model.onnx", "model.onnx"]
+WEIGHTS = ["onnx/model.onnx", "model.onnx", "model.safetensors"]
 
 
 class Source(NamedTuple):
@@ -49,8 +50,8 @@ def find_weights(folder: Path) -> Path:
         if (folder / name).is_file():
             return folder / name
     raise FileNotFoundError(
-        f"{folder} has none of {', '.join(WEIGHTS)}. Export the model to ONNX, as with "
-        "SentenceTransformer(name, backend='onnx').save(folder)."
+        f"{folder} has none of {', '.join(WEIGHTS)}. Pickled weights are not read, since they can "
+        "run code. Save the model again with sentence-transformers, or export it to ONNX."
     )
 
 
@@ -75,7 +76,8 @@ def _named(name: str, revision: str | None) -> Source:
     if (name, revision) not in _downloaded:
         folder = settings = _download(name, revision, *_SETTINGS)
         for weights in WEIGHTS:
-            _download(name, folder.name, f"{weights}*")
+            # The client warns if no file matches, so ask again for one that does.
+            _download(name, folder.name, f"{weights}*", "tokenizer.json")
             if (folder / weights).is_file():
                 break
         if not (folder / "modules.json").is_file() and (origin := converted_from(folder)):
@@ -85,9 +87,20 @@ def _named(name: str, revision: str | None) -> Source:
     return _downloaded[name, revision]
 
 
+class _LateBar(tqdm):
+    """Shows only for a download that takes a while, and so not for files that are already here."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs | {"delay": 2})
+
+
 def _download(name: str, revision: str | None, *patterns: str) -> Path:
     try:
-        return Path(snapshot_download(name, revision=revision, allow_patterns=list(patterns)))
+        return Path(
+            snapshot_download(
+                name, revision=revision, allow_patterns=list(patterns), tqdm_class=_LateBar
+            )
+        )
     except Exception as error:  # The client's errors have no base class in common.
         raise OSError(
             f"There is no folder {name!r}, and no model of that name could be downloaded from "

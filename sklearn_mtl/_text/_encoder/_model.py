@@ -5,15 +5,16 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 import numpy as np
 import onnx
 from safetensors.numpy import load_file
-from threadpoolctl import threadpool_info
+from threadpoolctl import ThreadpoolController
 
 from ..._parallel import local_workers
+from ._bert import bert_graph
 from ._files import Source, find_weights
 from ._network import Network, external_files
 from ._pooling import POOLINGS
@@ -54,14 +55,16 @@ class SentenceModel:
         ]
         probes = [np.array([self._tokenizer(text)]) for text in _PROBES]
         try:
-            graph = onnx.load(file, load_external_data=False)
+            is_onnx = file.suffix == ".onnx"
+            graph = onnx.load(file, load_external_data=False) if is_onnx else bert_graph(file)
             self._network = Network(graph, file)
             exact = np.vstack([self._run(self._network, ids) for ids in probes])
         except Exception as error:  # protobuf's and ONNX Runtime's have no other base in common.
             raise ValueError(f"The model in {file} cannot be run. {error}") from error
         parts = [file.parent / name for name in external_files(graph)]
         self.width, self.is_quantized = exact.shape[1], False
-        self.digest = _digest([file, *parts, folder / "tokenizer.json"], settings)
+        layout = parts if is_onnx else [folder / "config.json"]
+        self.digest = _digest([file, *layout, folder / "tokenizer.json"], settings)
         if try_integers and not parts and quantize(graph):
             network = Network(graph, file)
             rounded = np.vstack([self._run(network, ids) for ids in probes])
@@ -107,6 +110,7 @@ class SentenceModel:
 
 
 _opening = threading.Lock()
+_thread_pools = cache(ThreadpoolController)
 
 
 def open_model(
@@ -158,4 +162,4 @@ def _n_threads(n_jobs: int | None) -> int:
     if n_jobs is not None:
         return local_workers(n_jobs)
     # These heed OMP_NUM_THREADS, threadpoolctl, and the limits of joblib's workers.
-    return max((pool["num_threads"] for pool in threadpool_info()), default=1)
+    return max((pool["num_threads"] for pool in _thread_pools().info()), default=1)

@@ -24,7 +24,12 @@ def quantize(model: onnx.ModelProto) -> bool:
     """Change the model in place. Return whether it had anything to change."""
     graph = model.graph
     opsets = {opset.domain: opset.version for opset in model.opset_import}
+    opset = opsets.get("", opsets.get("ai.onnx", 0))
+    # Older opsets lack the operators, and a subgraph may use any weight unseen.
+    if opset < 11 or any(node.op_type in ("If", "Loop", "Scan") for node in graph.node):
+        return False
     uses = Counter(name for node in graph.node for name in node.input)
+    uses.update(entry.name for entry in graph.input)
     weights = {
         tensor.name: tensor
         for tensor in graph.initializer
@@ -38,7 +43,7 @@ def quantize(model: onnx.ModelProto) -> bool:
         (x, w), (y,) = node.input, node.output
         if x not in rounded:
             rounded.add(x)
-            nodes += _round_tokens(x, opsets.get("", 0))
+            nodes += _round_tokens(x, opset)
         matrix = to_array(weights[w])
         steps = np.maximum(np.abs(matrix).max(axis=0), np.float32(1e-30)) / _WEIGHT_LEVELS
         weights[w].CopyFrom(from_array(np.rint(matrix / steps).astype(np.int8), w))
@@ -50,9 +55,9 @@ def quantize(model: onnx.ModelProto) -> bool:
         ]
     if not rounded:
         return False
-    graph.CopyFrom(
-        onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer)
-    )
+    n_old = len(graph.node)
+    graph.node.extend(nodes)
+    del graph.node[:n_old]
     graph.initializer.extend(
         [
             from_array(np.array(1 / 127, np.float32), _STEP),

@@ -8,7 +8,7 @@ from ._files import Source, converted_from
 from ._pooling import POOLINGS
 
 #: Older files have one flag for each pooling.
-_FLAGS = {"cls": "cls_token", "max": "max_tokens", "mean": "mean_tokens"}
+_FLAGS = {"cls": "cls_token"} | {name: f"{name}_tokens" for name in ("max", "mean", "weightedmean")}
 
 #: The limits of popular models with mean pooling, for folders that hold a bare conversion of one.
 _KNOWN_LIMITS = {
@@ -18,8 +18,8 @@ _KNOWN_LIMITS = {
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": 128,
 }
 
-#: Families whose first token has position 2.
-OFFSET_POSITIONS = {"camembert", "mpnet", "roberta", "xlm-roberta"}
+#: The families that follow BERT's layout, and the position that each gives to the first token.
+FIRST_POSITIONS = {"bert": 0, "camembert": 2, "mpnet": 2, "roberta": 2, "xlm-roberta": 2}
 
 
 class Settings(NamedTuple):
@@ -103,8 +103,8 @@ def _poolings(pooler: dict[str, Any]) -> tuple[str, ...]:
 
 def _max_length(folder: Path, config: dict[str, Any], own: int | None, given: int | None) -> int:
     positions = config.get("max_position_embeddings")
-    if positions and config.get("model_type") in OFFSET_POSITIONS:
-        positions -= 2
+    if positions:
+        positions -= FIRST_POSITIONS.get(config.get("model_type", ""), 0)
     if given:
         if given > (positions or given):
             raise ValueError(f"max_length is {given}, but the model has {positions} positions.")
