@@ -137,10 +137,11 @@ def test_pruning_does_not_stall_the_rounds(prune, monkeypatch):
 def test_a_model_over_its_budget_is_pruned_harder(monkeypatch):
     X, y, _ = small_corpora(n_classes=70, n_samples=200)
     model = RecursiveRegularizationClassifier(random_state=0)
-    light, hard = (weights_of(model.set_params(prune=p).fit(X, y)) for p in (0.002, 0.01))
-    assert np.count_nonzero(hard) < np.count_nonzero(light)
-    monkeypatch.setattr(_alternation, "_LARGE_MODEL", 0)
-    assert_array_equal(weights_of(model.set_params(prune=0.002).fit(X, y)), hard)
+    light = weights_of(model.fit(X, y))
+    monkeypatch.setattr(_alternation, "_LARGE_MODEL", budget := np.count_nonzero(light) // 2)
+    hard = weights_of(model.fit(X, y))
+    assert budget / 2 < np.count_nonzero(hard) <= budget
+    assert_array_equal(hard, light * (hard != 0))
 
 
 def test_rounds_that_cannot_reach_tol_stop_and_warn():

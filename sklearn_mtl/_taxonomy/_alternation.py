@@ -3,9 +3,9 @@
 A round solves every class for the current weights Z of the inner nodes, and then steps all of Z at
 once. With the classes eliminated, that is preconditioned gradient descent on Z: see `GraphPenalty`.
 
-The gap is relative to the penalty on the features alone. That is less than the objective, and by
-strong convexity the gap then bounds the weights' relative error as well, even where the intercepts
-hold nearly all of the objective.
+The gap is the classes' worst, plus that of Z relative to the penalty on the features alone. That
+penalty is less than the objective, and by strong convexity the ratio bounds the weights' relative
+error as well, even where the intercepts hold nearly all of the objective.
 """
 
 from collections.abc import Callable, Generator, Iterator, Sequence

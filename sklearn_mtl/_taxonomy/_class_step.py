@@ -19,8 +19,8 @@ from .._sparse import squared
 from .._typing import Array, Sparse
 from ._softmax import solve_softmax
 
-#: The flat classifiers' default, which costs no accuracy.
-_HARDEST_PRUNE = 0.01
+#: The threshold rises by this factor until a block is within its budget.
+_HARDER = 1.5
 
 
 @dataclass(frozen=True)
@@ -154,8 +154,8 @@ def _pruned(design: Design, coordinates: Array, n_tasks: int, prune: float) -> S
 def _within_budget(design: Design, weights: Array, n_tasks: int, step: ClassStep) -> Sparse:
     prune = step.settings.prune
     kept = _pruned(design, weights, n_tasks, prune)
-    while 0 < prune < _HARDEST_PRUNE and kept.nnz > n_tasks * step.budget:
-        prune = min(2 * prune, _HARDEST_PRUNE)
+    while 0 < prune < 1 and kept.nnz > n_tasks * step.budget:
+        prune = _HARDER * prune
         kept = _pruned(design, weights, n_tasks, prune)
     return kept
 

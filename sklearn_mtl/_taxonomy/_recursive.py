@@ -35,13 +35,13 @@ class RecursiveRegularizationClassifier(TaxonomyGuidedClassifier):
     loss : {"log_loss", "hinge", "squared_hinge", "squared_error"}, default="squared_hinge"
         As in `STLClassifier`.
     tol : float, default=0.01
-        Stop when the objective is known to exceed its minimum by at most this fraction of the
-        penalty on the features, which is a part of it.
+        Stop when the objective is known to be within this fraction of its minimum, and closer
+        where the features hold little of it.
     max_iter : int, default=None
         The most rounds, each of which solves every class once. None allows 1000.
     prune : float, default=0.002
         As in `STLClassifier`, but lower, since all classes share the small weights of the upper
-        nodes. Unless it is 0, it rises as far as 0.01 to keep the model under 2**26 weights.
+        nodes. Unless it is 0, it rises as needed to keep the model under 2**26 weights.
     fit_intercept, intercept_scaling, class_weight
         As in `STLClassifier`.
     warm_start, n_jobs, device, random_state, verbose

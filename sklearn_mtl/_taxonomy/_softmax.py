@@ -5,7 +5,8 @@ With ``w_t = prior_t + u_t``, L-BFGS minimises::
     P = sum_i weight_i (log sum_t exp(w_t.x_i) - w_(y_i).x_i) + sum_t penalty_t / 2 |u_t|^2
 
 Its variables are scaled by the Hessian's diagonal at the start, after dense rows have been rotated
-to their principal axes. The duality gap is ``sum_t |gradient_t|^2 / (2 penalty_t)``.
+to their principal axes. The duality gap is ``sum_t |gradient_t|^2 / (2 penalty_t)``, and is
+measured against the share of P that the features have at stake.
 """
 
 import numpy as np
