@@ -57,6 +57,7 @@ UNRIVALLED = {
     "TLNeighborhoodClassifierCV": (mtl.TLNeighborhoodClassifierCV(), SEARCH),
     "MTLNeighborhoodClassifierCV": (mtl.MTLNeighborhoodClassifierCV(), SEARCH),
     "SCutClassifier": (mtl.SCutClassifier(), LOGISTIC),
+    "SelectiveClassifier": (mtl.SelectiveClassifier(), LOGISTIC),
     "TaxonomyClassifier": (mtl.TaxonomyClassifier(), LOGISTIC),
     "HierCostClassifier": (mtl.HierCostClassifier(), SVM),
     "RecursiveRegularizationClassifier": (mtl.RecursiveRegularizationClassifier(), SVM),

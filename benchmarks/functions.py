@@ -60,6 +60,10 @@ class Inputs:
         return mtl.STLClassifier(random_state=0).fit(self.X, self.y)
 
     @cached_property
+    def scores(self):
+        return self.model.decision_function(self.X_test)
+
+    @cached_property
     def saved(self):
         mtl.save(self.model, self.folder / "model")
         joblib.dump(self.model, self.folder / "pickle")
@@ -147,6 +151,18 @@ FUNCTIONS = {
         lambda d: scored(d, metrics.hierarchical_scorers(d.hierarchy, classes=d.classes)),
         None,
     ),
+    "precision_at_k": (lambda d: metrics.precision_at_k(d.y_test, d.scores, k=5), None),
+    "recall_at_k": (lambda d: metrics.recall_at_k(d.y_test, d.scores, k=5), None),
+    "ndcg_at_k": (lambda d: metrics.ndcg_at_k(d.y_test, d.scores, k=5), None),
+    "propensity_precision_at_k": (
+        lambda d: metrics.propensity_precision_at_k(d.y_test, d.scores, k=5),
+        None,
+    ),
+    "ranking_scorers": (lambda d: scored(d, metrics.ranking_scorers()), None),
+    "predict_top_k": (
+        lambda d: mtl.predict_top_k(d.model, d.X_test, probabilities=True),
+        lambda d: d.model.predict_proba(d.X_test).argpartition(-5),
+    ),
     "load_lshtc": (
         lambda d: datasets.load_lshtc(d.svmlight),
         lambda d: sk_datasets.load_svmlight_file(d.svmlight, multilabel=d.is_multi_label),
@@ -174,6 +190,10 @@ FUNCTIONS = {
     "RareClassKFold": (
         lambda d: list(model_selection.RareClassKFold(3).split(d.X, d.y)),
         lambda d: list(sk_selection.StratifiedKFold(3).split(d.X, d.labels)),
+    ),
+    "cross_val_predict_proba": (
+        lambda d: model_selection.cross_val_predict_proba(mtl.STLClassifier(), d.X, d.y, cv=2),
+        None,
     ),
     "train_validation_test_split": (
         lambda d: model_selection.train_validation_test_split(d.X, d.y),

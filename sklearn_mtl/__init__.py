@@ -20,6 +20,7 @@ from ._recommended import AdaptiveTransferClassifier, TaxonomyClassifier
 from ._repair import TaxonomyFlattener, TaxonomyRewirer
 from ._saving import _unpickle as _unpickle
 from ._saving import load, save
+from ._selective import SelectiveClassifier
 from ._stacking import concatenate_corpora
 from ._structured import HierarchicalSVC, OrthogonalTransferClassifier
 from ._taxonomy import (
@@ -32,6 +33,7 @@ from ._thresholds import SCutClassifier
 from ._top_down import TopDownClassifier
 from ._tuning import MTLNeighborhoodClassifierCV, STLClassifierCV, TLNeighborhoodClassifierCV
 from ._version import __version__ as __version__
+from ._wrapping import predict_top_k
 
 __all__ = [
     "AdaptiveTransferClassifier",
@@ -54,6 +56,7 @@ __all__ = [
     "SSLNeighborhoodClassifier",
     "STLClassifier",
     "STLClassifierCV",
+    "SelectiveClassifier",
     "SentenceEncoder",
     "TLNeighborhoodClassifier",
     "TLNeighborhoodClassifierCV",
@@ -67,6 +70,7 @@ __all__ = [
     "concatenate_corpora",
     "estimate_memory",
     "load",
+    "predict_top_k",
     "save",
 ]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -10,6 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 def layers(estimator: Any) -> Iterator[Any]:
     """Yield a fitted estimator, then the one that predicts for it, and so on inwards."""
     while estimator is not None:
+        if isinstance(estimator, FrozenEstimator):
+            estimator = estimator.estimator
         check_is_fitted(estimator)
         yield estimator
         if isinstance(estimator, Pipeline):

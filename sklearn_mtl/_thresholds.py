@@ -24,6 +24,8 @@ from ._labels import (
     encode_labels,
     row_weights,
 )
+from ._linear._classifier import check_top_k
+from ._linear._scoring import top_k
 from ._parameters import check_integer, check_real
 from ._typing import Array, MatrixLike, Seed, Sparse
 from ._validation import check_task_mask
@@ -33,6 +35,7 @@ from ._wrapping import (
     fit_on_rows,
     in_columns,
     last_step,
+    predict_top_k,
     score_batches,
     with_both_columns,
     without_transformers,
@@ -163,6 +166,27 @@ class SCutClassifier(LabelSetsMixin, WrappingClassifier):
             is_empty = empty_documents(X) if is_empty is None else is_empty
             chosen.append(choose(scores - self.thresholds_, is_empty[rows], rows[0]))
         return self._indicator_format.mark(chosen, n_rows(X), self.classes_)
+
+    def predict_top_k(
+        self, X: MatrixLike, k: int = 5, *, probabilities: bool = False
+    ) -> tuple[Array, Array]:
+        """Return the ``k`` best labels by `decision_function`, and their scores.
+
+        With ``probabilities``, the same labels come with the estimator's probabilities. Those know
+        nothing of the thresholds, so they need not fall along a row.
+        """
+        check_is_fitted(self)
+        if self._indicator_format is None:
+            return predict_top_k(self.estimator_, X, k, probabilities=probabilities)
+        model, X = without_transformers(self.estimator_, X)
+        check_top_k(model, k, probabilities)
+        k = min(k, len(self.classes_))
+        ranked = [top_k(scores - self.thresholds_, k) for _, scores in score_batches(model, X)]
+        columns, values = map(np.concatenate, zip(*ranked, strict=True))
+        if probabilities:
+            for rows, estimates in score_batches(model, X, method="predict_proba"):
+                values[rows] = np.take_along_axis(estimates, columns[rows], axis=1)
+        return self.classes_[columns], values
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Route the parameters of `fit` to the estimator."""

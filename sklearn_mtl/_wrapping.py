@@ -1,18 +1,23 @@
 """What the meta-estimators around one classifier share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing, gen_batches, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
 from ._corpus import n_rows
 from ._label_sets import empty_rows
 from ._labels import LabelScoreMixin
+from ._linear._classifier import check_top_k
+from ._linear._scoring import top_k
 from ._typing import Array, MatrixLike
 from ._validation import canonical_csr
 
@@ -31,6 +36,98 @@ class WrappingClassifier(MetaEstimatorMixin, LabelScoreMixin, BaseEstimator):
     @property
     def feature_names_in_(self) -> Array:
         return self.estimator_.feature_names_in_
+
+
+def estimator_has(method: str) -> Callable[["DelegatingClassifier"], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self._unfitted()), method)
+
+
+class DelegatingClassifier(WrappingClassifier):
+    """Base class of the wrappers that predict just as ``estimator_`` does."""
+
+    def predict(self, X: MatrixLike) -> Any:
+        """Return the predictions of ``estimator_``."""
+        return self._fitted().predict(X)
+
+    @available_if(estimator_has("decision_function"))
+    def decision_function(self, X: MatrixLike) -> Array:
+        """Return the scores of ``estimator_``."""
+        return self._fitted().decision_function(X)
+
+    @available_if(estimator_has("predict_proba"))
+    def predict_proba(self, X: MatrixLike) -> Array:
+        """Return the probabilities of ``estimator_``."""
+        return self._fitted().predict_proba(X)
+
+    @available_if(estimator_has("predict_log_proba"))
+    def predict_log_proba(self, X: MatrixLike) -> Array:
+        """Return the log-probabilities of ``estimator_``."""
+        return self._fitted().predict_log_proba(X)
+
+    def predict_top_k(
+        self, X: MatrixLike, k: int = 5, *, probabilities: bool = False
+    ) -> tuple[Array, Array]:
+        """Return the ``k`` best labels of ``estimator_``, and their scores or probabilities."""
+        return predict_top_k(self._fitted(), X, k, probabilities=probabilities)
+
+    @property
+    def classes_(self) -> Array:
+        return self.estimator_.classes_
+
+    def _unfitted(self) -> Any:
+        raise NotImplementedError
+
+    def _fitted(self) -> Any:
+        if not hasattr(self, "estimator_"):  # The full check takes as long as a prediction.
+            check_is_fitted(self, "estimator_")
+        return self.estimator_
+
+
+def predict_top_k(
+    estimator: Any, X: MatrixLike, k: int = 5, *, probabilities: bool = False
+) -> tuple[Array, Array]:
+    """Rank the best classes of any fitted classifier, pipeline or search.
+
+    It calls the classifier's own ``predict_top_k``, or else scores a batch of rows at a time.
+
+    Parameters
+    ----------
+    estimator : classifier, pipeline or search
+        It may be frozen, or come from another library.
+    X : list, array, sparse matrix or data frame
+        Whatever the estimator takes.
+    k : int, default=5
+        Classes to return for each row; all of them if there are fewer.
+    probabilities : bool, default=False
+        Return probabilities in place of scores.
+
+    Returns
+    -------
+    labels : ndarray of shape (n_samples, k)
+        Best first.
+    scores : ndarray of shape (n_samples, k)
+        From ``decision_function``, or from ``predict_proba`` if that is asked for or all there is.
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn_mtl import NgramVectorizer, STLClassifier, predict_top_k
+    >>> model = make_pipeline(NgramVectorizer(), STLClassifier())
+    >>> model = model.fit(["purr", "bark", "oink"], ["cat", "dog", "pig"])
+    >>> predict_top_k(model, ["bark bark oink"], 2, probabilities=True)[0].tolist()
+    [['dog', 'pig']]
+    """
+    check_is_fitted(estimator)
+    model, X = without_transformers(estimator, X)
+    if hasattr(model, "predict_top_k"):
+        return model.predict_top_k(X, k, **({"probabilities": True} if probabilities else {}))
+    check_top_k(model, k, probabilities)
+    has_scores = hasattr(model, "decision_function") and not probabilities
+    k = min(k, len(model.classes_))
+    batches = score_batches(model, X, method="decision_function" if has_scores else "predict_proba")
+    ranked = [top_k(with_both_columns(scores), k) for _, scores in batches]
+    columns, scores = map(np.concatenate, zip(*ranked, strict=True))
+    return model.classes_[columns], scores
 
 
 def fit_on_rows(
@@ -76,7 +173,10 @@ def last_step(classifier: Any) -> Any:
 
 def without_transformers(classifier: Any, X: MatrixLike) -> tuple[Any, MatrixLike]:
     """Return the classifier at the end of any fitted pipelines, and ``X`` as it reaches that."""
-    classifier = getattr(classifier, "best_estimator_", classifier)
+    if isinstance(classifier, FrozenEstimator):
+        return without_transformers(classifier.estimator, X)
+    if hasattr(classifier, "best_estimator_"):
+        return without_transformers(classifier.best_estimator_, X)
     if not isinstance(classifier, Pipeline):
         return classifier, X
     for _, step in classifier.steps[:-1]:
@@ -94,16 +194,17 @@ def empty_documents(X: MatrixLike) -> Array:
 
 
 def score_batches(
-    classifier: Any, X: MatrixLike, rows: Array | None = None
+    classifier: Any, X: MatrixLike, rows: Array | None = None, method: str = "decision_function"
 ) -> Iterator[tuple[Array, Array]]:
     """Yield batches of ``rows``, or of all, with their scores, which are never all held at once."""
+    score = getattr(classifier, method)
     memory = min(_BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
     size = max(1, int(memory) // (8 * len(classifier.classes_)))
     if rows is None:
         rows = np.arange(n_rows(X))
         if len(rows) <= size:  # Indexing would take longer than scoring.
-            yield rows, classifier.decision_function(X)
+            yield rows, score(X)
             return
         (X,) = indexable(X)
     for batch in gen_batches(len(rows), size):
-        yield rows[batch], classifier.decision_function(_safe_indexing(X, rows[batch]))
+        yield rows[batch], score(_safe_indexing(X, rows[batch]))

@@ -79,7 +79,7 @@ TREE = mtl.Hierarchy.from_paths(PATHS)
 
 def make(kind, **params):
     shared = {"random_state": 0, "hierarchy": TREE, "n_permutations": 8, "n_bins": 8}
-    shared["n_components"] = 8
+    shared |= {"n_components": 8, "precision": 0.6, "back_off": True}
     known = kind().get_params()
     return kind(**{key: shared[key] for key in shared if key in known} | params)
 

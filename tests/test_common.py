@@ -28,6 +28,7 @@ COLUMNS = ["purr", "bark", "leaf", "the", "a"]
 def classifier(request):
     classifier = request.param()
     quick = {"random_state": 0, "alphas": [0.01, 0.1], "alpha_stars": [0.01]}
+    quick |= {"precision": 0.5, "confidence": 0.5}
     return classifier.set_params(**{k: v for k, v in quick.items() if k in classifier.get_params()})
 
 

@@ -1,7 +1,7 @@
 """The prediction methods of a classifier whose scores are ``X @ coef_.T + intercept_``."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, no_type_check
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _cuda
 from .._label_sets import LabelSetsMixin, empty_rows
 from .._labels import IndicatorFormat, LabelScoreMixin
-from .._parameters import check_integer
+from .._parameters import check_flag, check_integer
 from .._sparse import row_view
 from .._typing import Array, Matrix, MatrixLike, Sparse
 from .._validation import check_features, is_ready
@@ -31,6 +31,15 @@ def is_logistic(classifier: "LinearClassifier") -> bool:
     if classifier.loss != "log_loss":
         raise AttributeError(f"Probabilities need loss='log_loss'; got {classifier.loss!r}.")
     return True
+
+
+def check_top_k(classifier: Any, k: int, probabilities: bool) -> None:
+    """Check the arguments of ``predict_top_k``."""
+    check_integer("k", k)
+    check_flag("probabilities", probabilities)
+    if probabilities and not hasattr(classifier, "predict_proba"):
+        hint = " They need loss='log_loss'." if hasattr(classifier, "loss") else ""
+        raise ValueError(f"This {type(classifier).__name__} has no probabilities.{hint}")
 
 
 class LinearClassifier(LabelSetsMixin, LabelScoreMixin, BaseEstimator):
@@ -84,7 +93,10 @@ class LinearClassifier(LabelSetsMixin, LabelScoreMixin, BaseEstimator):
             return self.classes_[np.concatenate(best) if best[1:] else best[0]]
         return self._predict_sets(X)
 
-    def predict_top_k(self, X: MatrixLike, k: int = 5) -> tuple[Array, Array]:
+    @no_type_check  # MultiHierarchyPredictor's takes other arguments.
+    def predict_top_k(
+        self, X: MatrixLike, k: int = 5, *, probabilities: bool = False
+    ) -> tuple[Array, Array]:
         """Rank the best classes, without holding the scores of all.
 
         Parameters
@@ -93,20 +105,29 @@ class LinearClassifier(LabelSetsMixin, LabelScoreMixin, BaseEstimator):
             The documents.
         k : int, default=5
             Classes to return for each document; all of them if there are fewer.
+        probabilities : bool, default=False
+            Return probabilities in place of scores. The labels are the same.
 
         Returns
         -------
         labels : ndarray of shape (n_samples, k)
             Best first. Of equal scores, the one earlier in ``classes_`` comes first.
         scores : ndarray of shape (n_samples, k)
-            Their scores, as from `decision_function`.
+            Their scores, as from `decision_function`, or else as from `predict_proba`.
         """
-        check_integer("k", k)
+        check_top_k(self, k, probabilities)
         X, k = self._check_input(X), min(k, len(self.classes_))
-        if self._ranks_on_card():
+
+        def best(scores: Array, _: slice) -> tuple[Array, Array]:
+            columns, values = _scoring.top_k(scores, k)
+            if probabilities:
+                values = np.take_along_axis(self._strict_probabilities(scores), columns, axis=1)
+            return columns, values
+
+        if self._ranks_on_card() and not probabilities:
             columns, scores = self._best_on_card(X, k)
         else:
-            ranked = self._in_batches(X, lambda scores, _: _scoring.top_k(scores, k))
+            ranked = self._in_batches(X, best)
             columns, scores = map(np.concatenate, zip(*ranked, strict=True))
         return self.classes_[columns], scores
 
@@ -125,14 +146,7 @@ class LinearClassifier(LabelSetsMixin, LabelScoreMixin, BaseEstimator):
             The logistic function of the scores, strictly between 0 and 1. With one label a row,
             each row is scaled to sum to 1.
         """
-
-        def probabilities(scores: Array) -> Array:
-            estimates = self._probabilities(scores)
-            limits = np.finfo(estimates.dtype)
-            estimates.clip(limits.tiny, 1 - limits.epsneg, out=estimates)
-            return _scoring.break_ties(estimates, scores)
-
-        return self._per_class(X, probabilities)
+        return self._per_class(X, self._strict_probabilities)
 
     @available_if(is_logistic)
     def predict_log_proba(self, X: MatrixLike) -> Array:
@@ -171,6 +185,13 @@ class LinearClassifier(LabelSetsMixin, LabelScoreMixin, BaseEstimator):
     def _probabilities(self, scores: Array) -> Array:
         single_label = self._indicator_format is None
         return _scoring.normalised_sigmoids(scores) if single_label else expit(scores)
+
+    def _strict_probabilities(self, scores: Array) -> Array:
+        """Return `_probabilities` strictly between 0 and 1, and highest for the best score."""
+        estimates = self._probabilities(scores)
+        limits = np.finfo(estimates.dtype)
+        estimates.clip(limits.tiny, 1 - limits.epsneg, out=estimates)
+        return _scoring.break_ties(estimates, scores)
 
     def _is_binary(self) -> bool:
         return len(self.classes_) == 2 and self._indicator_format is None

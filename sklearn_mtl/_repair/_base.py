@@ -1,6 +1,5 @@
 """What the repairers share: the steps of a fit, and handing predictions to the classifier."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -8,7 +7,6 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_consistent_length, check_random_state, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from .._checkpoints import repeatable
 from .._class_names import label_nodes, name_classes
@@ -19,16 +17,12 @@ from .._parameters import check_integer, check_n_jobs
 from .._top_down import TopDownClassifier
 from .._typing import Array, MatrixLike, Seed
 from .._validation import check_matrix
-from .._wrapping import WrappingClassifier
+from .._wrapping import DelegatingClassifier, estimator_has
 from ._draft import Draft
 from ._problem import Problem
 
 
-def _estimator_has(method: str) -> Callable[["TaxonomyRepairer"], bool]:
-    return lambda self: hasattr(getattr(self, "estimator_", self._unfitted()), method)
-
-
-class TaxonomyRepairer(WrappingClassifier):
+class TaxonomyRepairer(DelegatingClassifier):
     """Base class. Subclasses edit a draft of the hierarchy in `_repair`."""
 
     estimator: Any
@@ -67,43 +61,15 @@ class TaxonomyRepairer(WrappingClassifier):
         self.original_hierarchy_ = problem.hierarchy
         return self
 
-    def predict(self, X: MatrixLike) -> Any:
-        """Return the predictions of ``estimator_``."""
-        return self._fitted().predict(X)
-
-    @available_if(_estimator_has("decision_function"))
-    def decision_function(self, X: MatrixLike) -> Array:
-        """Return the scores of ``estimator_``."""
-        return self._fitted().decision_function(X)
-
-    @available_if(_estimator_has("predict_proba"))
-    def predict_proba(self, X: MatrixLike) -> Array:
-        """Return the probabilities of ``estimator_``."""
-        return self._fitted().predict_proba(X)
-
-    @available_if(_estimator_has("predict_log_proba"))
-    def predict_log_proba(self, X: MatrixLike) -> Array:
-        """Return the log-probabilities of ``estimator_``."""
-        return self._fitted().predict_log_proba(X)
-
-    @available_if(_estimator_has("predict_top_k"))
-    def predict_top_k(self, X: MatrixLike, k: int = 5) -> tuple[Array, Array]:
-        """Return the ``k`` best labels of ``estimator_``, and their scores."""
-        return self._fitted().predict_top_k(X, k)
-
-    @available_if(_estimator_has("predict_node"))
+    @available_if(estimator_has("predict_node"))
     def predict_node(self, X: MatrixLike, min_probability: float = 0.5) -> Array:
         """Return the nodes of ``hierarchy_`` at which ``estimator_`` stops."""
         return self._fitted().predict_node(X, min_probability)
 
-    @available_if(_estimator_has("predict_orphans"))
+    @available_if(estimator_has("predict_orphans"))
     def predict_orphans(self, X: MatrixLike) -> tuple[Array, Array]:
         """Return the nodes of ``hierarchy_`` that ``estimator_`` reaches, and its orphan flags."""
         return self._fitted().predict_orphans(X)
-
-    @property
-    def classes_(self) -> Array:
-        return self.estimator_.classes_
 
     def _repair(self, problem: Problem, draft: Draft) -> Draft:
         raise NotImplementedError
@@ -167,11 +133,6 @@ class TaxonomyRepairer(WrappingClassifier):
 
     def _unfitted(self) -> Any:
         return self._top_down() if self.estimator is None else self.estimator
-
-    def _fitted(self) -> Any:
-        if not hasattr(self, "estimator_"):  # The full check takes as long as a prediction.
-            check_is_fitted(self, "estimator_")
-        return self.estimator_
 
     def __sklearn_tags__(self) -> Tags:
         tags, wrapped = super().__sklearn_tags__(), get_tags(self._unfitted())

@@ -114,7 +114,7 @@ def allowed_constant(name: str) -> Any:
 
 def own_metrics() -> dict[str, Any]:
     metrics = import_module("sklearn_mtl.metrics")
-    return {name: getattr(metrics, name) for name in metrics.__all__}
+    return {name: getattr(metrics, name) for name in [*metrics.__all__, "_thesis_figure"]}
 
 
 def _find(name: str, table: dict[str, str]) -> Any:

@@ -28,6 +28,7 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "MultiHierarchyClassifier": f"{_WEIGHTS} class_hierarchies_ hierarchies_",
     "OrthogonalTransferClassifier": f"{_NODE_WEIGHTS} _paths _starts",
     "SCutClassifier": "classes_ _indicator_format estimator_ thresholds_",
+    "SelectiveClassifier": "_calibration _codes estimator_ threshold_",
     "TaxonomyClassifier": f"{_LABELS} _scorer _topics evidence_weights_",
     "TaxonomyFlattener": "estimator_ hierarchy_",
     "TaxonomyRewirer": "estimator_ hierarchy_",
@@ -45,8 +46,10 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "Corpus": "X y",
     "Labels": "",
     "OmittedCorpus": "",
+    "RankingScorer": "",
     "RareClassKFold": "keep_classes n_splits random_state shuffle",
     # Parts of fitted models
+    "Codes": "",
     "EncoderAdapter": "encoder_ n_features_out_",
     "Evidence": """_ancestor_sizes _ancestors _ballots _lineage _means _n_features _nearest _own
         _smallness _voters log_sizes""",

@@ -8,6 +8,7 @@ from scipy.special import logit
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from .._linear._classifier import check_top_k
 from .._parameters import check_integer, check_share
 from .._taxonomy._base import TaxonomyGuidedClassifier
 from .._typing import Array, Matrix, MatrixLike
@@ -43,11 +44,14 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
             return self.classes_[self._best(X, 1)[0].ravel()]
         return self._predict_sets(self._check_input(X), only_likely=self._label_sets.threshold >= 0)
 
-    def predict_top_k(self, X: MatrixLike, k: int = 5) -> tuple[Array, Array]:
-        check_integer("k", k)
+    def predict_top_k(
+        self, X: MatrixLike, k: int = 5, *, probabilities: bool = False
+    ) -> tuple[Array, Array]:
+        check_top_k(self, k, probabilities)
         self._fitted_model()
-        if k > _LARGEST_RUNNING_K or self._is_binary():
-            return super().predict_top_k(X, k)
+        # A probability is a share of all classes' scores, so the search cannot stop early.
+        if probabilities or k > _LARGEST_RUNNING_K or self._is_binary():
+            return super().predict_top_k(X, k, probabilities=probabilities)
         columns, scores = self._best(X, min(k, len(self.classes_)))
         return self.classes_[columns], scores
 

@@ -5,9 +5,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import f1_score, make_scorer, precision_score, recall_score
+from sklearn.metrics import make_scorer
 
-from .._labels import Labels, encode_any_labels
+from .._labels import Labels, encode_any_labels, row_weights
 from .._typing import Array, MatrixLike, Sparse
 from ._common import check_same_kind, encode_pair, ratio
 
@@ -152,15 +152,29 @@ def thesis_scorers(*, labels: MatrixLike = None) -> dict[str, Any]:
     >>> list(thesis_scorers())
     ['micro_f1', 'macro_precision', 'macro_recall', 'macro_f1', 'macro_mcc', 'lshtc_macro_f1']
     """
-    options = {"labels": labels, "zero_division": 0, "pos_label": None}
+    figures = "micro_f1", "macro_precision", "macro_recall", "macro_f1"
     return {
-        "micro_f1": make_scorer(f1_score, average="micro", **options),
-        "macro_precision": make_scorer(precision_score, average="macro", **options),
-        "macro_recall": make_scorer(recall_score, average="macro", **options),
-        "macro_f1": make_scorer(f1_score, average="macro", **options),
+        **{name: make_scorer(_thesis_figure, figure=name, labels=labels) for name in figures},
         "macro_mcc": make_scorer(macro_mcc_score, labels=labels),
         "lshtc_macro_f1": make_scorer(lshtc_macro_f1_score, labels=labels),
     }
+
+
+def _thesis_figure(
+    y_true: MatrixLike,
+    y_pred: MatrixLike,
+    *,
+    figure: str,
+    labels: MatrixLike,
+    sample_weight: MatrixLike = None,
+) -> float:
+    true, predicted = encode_pair(y_true, y_pred)
+    if labels is None or true.has_columns:
+        classes = _choose_classes(true, predicted, labels)
+    else:  # A fold may have none of them.
+        classes = np.unique(labels).tolist()
+    weights = row_weights(true, sample_weight, None)
+    return _count(true, predicted, classes, weights).report()[figure]
 
 
 class _Counts(NamedTuple):
@@ -169,14 +183,14 @@ class _Counts(NamedTuple):
     true: Array
     predicted: Array
     hits: Array
-    n_rows: int
+    n_rows: float
 
     def select(self, mask: Array) -> "_Counts":
         return _Counts(self.true[mask], self.predicted[mask], self.hits[mask], self.n_rows)
 
     def report(self) -> dict[str, float]:
         true, predicted, hits, n = self
-        spread = np.sqrt(true * (n - true) * predicted * (n - predicted))
+        spread = np.sqrt(np.maximum(true * (n - true) * predicted * (n - predicted), 0))
         figures = {
             "micro_f1": ratio(2 * hits.sum(), true.sum() + predicted.sum()),
             "macro_precision": ratio(hits, predicted),
@@ -197,9 +211,12 @@ def _choose_classes(true: Labels, predicted: Labels, labels: MatrixLike) -> list
     return classes
 
 
-def _count(true: Labels, predicted: Labels, classes: list[Any]) -> _Counts:
+def _count(
+    true: Labels, predicted: Labels, classes: list[Any], weights: Array | None = None
+) -> _Counts:
     T, P = _members(true, classes), _members(predicted, classes)
-    return _Counts(T.sum(axis=1), P.sum(axis=1), T.multiply(P).sum(axis=1), T.shape[1])
+    weights = np.ones(T.shape[1]) if weights is None else weights
+    return _Counts(T @ weights, P @ weights, T.multiply(P) @ weights, weights.sum())
 
 
 def _members(labels: Labels, classes: list[Any]) -> Sparse:

@@ -3,6 +3,7 @@
 from ._alpha_grid import AlphaGridDisplay
 from ._borrowing import BorrowingDisplay
 from ._class_size import ClassSizeDisplay
+from ._coverage import PrecisionCoverageDisplay
 from ._roc import RocComparisonDisplay
 from ._taxonomy import TaxonomyDisplay
 
@@ -10,6 +11,7 @@ __all__ = [
     "AlphaGridDisplay",
     "BorrowingDisplay",
     "ClassSizeDisplay",
+    "PrecisionCoverageDisplay",
     "RocComparisonDisplay",
     "TaxonomyDisplay",
 ]

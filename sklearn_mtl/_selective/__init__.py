@@ -1,0 +1,5 @@
+"""Accepting only the predictions that are safe."""
+
+from ._estimator import SelectiveClassifier
+
+__all__ = ["SelectiveClassifier"]
