@@ -29,7 +29,7 @@ class Draft:
         labels = hierarchy.nodes.tolist()
         self.edits: list[Edit] = []
         self._kept = {*classes, *hierarchy.nodes[hierarchy.is_leaf].tolist()}
-        self._taken = set(labels)
+        self._taken, self._names = set(labels), hierarchy.names
         self._n_created = 0
         # Dictionaries serve as ordered sets, so that edits do not depend on the hashes of strings.
         self._parents: dict[Node, dict[Node, None]] = {label: {} for label in labels}
@@ -47,9 +47,9 @@ class Draft:
 
     def to_hierarchy(self) -> Hierarchy:
         labels = [node for node in self._parents if node is not None]
-        return Hierarchy(
-            [(up, node) for node in labels for up in self._parents[node] if up is not None], labels
-        )
+        edges = [(up, node) for node in labels for up in self._parents[node] if up is not None]
+        names = {node: self._names[node] for node in labels if node in self._names}
+        return Hierarchy(edges, labels, names)
 
     def parent(self, node: Node) -> Node:
         return next(iter(self._parents[node]))
