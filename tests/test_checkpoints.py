@@ -20,6 +20,7 @@ from sklearn.pipeline import make_pipeline
 import sklearn_mtl as mtl
 from sklearn_mtl import STLClassifier, _checkpoints, checkpoints
 from sklearn_mtl._engine import _batch
+from sklearn_mtl._taxonomy import _alternation
 
 from .fitted_models import RECIPES, assert_outputs, outputs
 from .oracles import dense, small_corpora
@@ -49,6 +50,8 @@ def solved(monkeypatch):
     """Has an item for each block that is really solved."""
     calls, solve_block = [], _batch.solve_block
     monkeypatch.setattr(_batch, "solve_block", lambda *a: calls.append(1) or solve_block(*a))
+    step = _alternation.solve_classes
+    monkeypatch.setattr(_alternation, "solve_classes", lambda *a: calls.append(1) or step(*a))
     return calls
 
 

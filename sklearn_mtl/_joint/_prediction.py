@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import check_consistent_length
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._hierarchy import Hierarchy
 from .._labels import encode_labels
 from .._linear import _scoring
-from .._linear._classifier import is_logistic
+from .._linear._classifier import check_top_k
 from .._parameters import check_integer
 from .._typing import Array, MatrixLike
 from ._base import JointClassifier
@@ -41,25 +40,24 @@ class MultiHierarchyPredictor(JointClassifier):
 
         return self.classes_[np.concatenate(self._in_batches(self._check_input(X), best))]
 
-    def predict_top_k(self, X: MatrixLike, k: int = 5, hierarchy: int = 0) -> tuple[Array, Array]:
+    def predict_top_k(
+        self, X: MatrixLike, k: int = 5, hierarchy: int = 0, *, probabilities: bool = False
+    ) -> tuple[Array, Array]:
         """Rank the best classes of the hierarchy at this position, as `STLClassifier` does."""
         X = self._check_input(X)
-        check_integer("k", k)
+        check_top_k(self, k, probabilities)
         check_integer("hierarchy", hierarchy, 0, len(self.hierarchies_) - 1)
         own = self._columns()[hierarchy]
         k = min(k, own.stop - own.start)
-        ranked = self._in_batches(X, lambda scores, _: _scoring.top_k(scores[:, own].copy(), k))
-        columns, scores = map(np.concatenate, zip(*ranked, strict=True))
-        return self.classes_[own][columns], scores
 
-    @available_if(is_logistic)
-    def predict_proba(self, X: MatrixLike) -> Array:
-        """Estimate as `STLClassifier` does. For a table, each hierarchy's classes sum to 1."""
-        estimates = super().predict_proba(X)
-        if self._is_table():
-            for own in self._columns():
-                estimates[:, own] /= estimates[:, own].sum(axis=1, keepdims=True)
-        return np.minimum(estimates, 1 - np.finfo(estimates.dtype).epsneg, out=estimates)
+        def best(scores: Array, _: slice) -> tuple[Array, Array]:
+            columns, values = _scoring.top_k(scores[:, own].copy(), k)
+            if probabilities:
+                values = np.take_along_axis(self._strict_probabilities(scores)[:, own], columns, 1)
+            return columns, values
+
+        columns, scores = map(np.concatenate, zip(*self._in_batches(X, best), strict=True))
+        return self.classes_[own][columns], scores
 
     def score(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None) -> float:
         """Return how often a row's labels in a hierarchy are exactly right, where it has any."""
@@ -78,6 +76,13 @@ class MultiHierarchyPredictor(JointClassifier):
             is_right = (true != predicted) @ by_hierarchy == 0
         weights = np.ones(len(is_known)) if sample_weight is None else np.asarray(sample_weight)
         return float(np.average(is_right, weights=is_known * weights[:, None]))
+
+    def _probabilities(self, scores: Array) -> Array:
+        """For a table, each hierarchy's classes sum to 1."""
+        if not self._is_table():
+            return super()._probabilities(scores)
+        parts = [scores[:, own].copy() for own in self._columns()]
+        return np.hstack([_scoring.normalised_sigmoids(part) for part in parts])
 
     def _columns(self) -> list[slice]:
         bounds = self.class_hierarchies_.searchsorted(np.arange(len(self.hierarchies_) + 1))
