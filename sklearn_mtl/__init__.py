@@ -16,7 +16,7 @@ from ._hierarchy import Hierarchy
 from ._joint import MultiHierarchyClassifier, MultiTaskClassifier
 from ._neighbors import TanimotoNeighbors
 from ._pipeline import TransferPipeline
-from ._recommended import AdaptiveTransferClassifier, TaxonomyClassifier
+from ._recommended import AdaptiveTransferClassifier, Embedded, TaxonomyClassifier
 from ._repair import TaxonomyFlattener, TaxonomyRewirer
 from ._saving import _unpickle as _unpickle
 from ._saving import load, save
@@ -39,6 +39,7 @@ __all__ = [
     "AdaptiveTransferClassifier",
     "BBitMinwiseHasher",
     "Corpus",
+    "Embedded",
     "HierCostClassifier",
     "HierarchicalBayesClassifier",
     "HierarchicalSVC",

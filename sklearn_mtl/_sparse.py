@@ -33,7 +33,7 @@ def row_range(X: Sparse, rows: slice) -> Rows:
 
 def row_view(X: Matrix, rows: slice) -> Matrix:
     """Return ``X[start:stop]`` of an array or of CSR, which SciPy would copy."""
-    if isinstance(X, np.ndarray):
+    if not sp.issparse(X):
         return X[rows]
     indptr, indices, data = row_range(X, rows)
     view = type(X)((len(indptr) - 1, X.shape[1]))

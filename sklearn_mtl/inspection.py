@@ -64,7 +64,7 @@ def top_terms(
 
 
 def _class_weights(classifier: Any, label: Any) -> Array:
-    coef = getattr(classifier, "coef_", None)
+    coef = getattr(classifier, "coef_", getattr(classifier, "feature_coef_", None))
     if coef is None or hasattr(classifier, "branches_") or hasattr(classifier, "edges_"):
         raise ValueError(
             "top_terms needs a flat linear classifier, whose coef_ has a row for each class; got "
@@ -77,8 +77,7 @@ def _class_weights(classifier: Any, label: Any) -> Array:
     if len(classes) == 2 and coef.shape[0] == 1:
         row, sign = 0, 1 if row else -1
     weights = coef[[row]].toarray()[0] if sp.issparse(coef) else coef[row]
-    # Any further columns belong to external classes.
-    return sign * weights[: classifier.n_features_in_]
+    return sign * weights
 
 
 def _feature_names(wrappers: list[Any], classifier: Any) -> MatrixLike:

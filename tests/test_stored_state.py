@@ -258,9 +258,6 @@ def test_the_old_paths_are_all_that_old_pickles_import():
 
 # Constants
 
-#: Constants that move the scores of stored models.
-NOT_YET_HELD = {"_PROFILE_SIZE", "_RARITY_BONUS", "_TEMPERATURE"}
-
 
 def test_no_constant_of_a_module_moves_a_stored_model(monkeypatch):
     modules = [module for name, module in sys.modules.items() if name.startswith("sklearn_mtl.")]
@@ -272,11 +269,7 @@ def test_no_constant_of_a_module_moves_a_stored_model(monkeypatch):
     }
     for module in modules:
         for name, value in vars(module).copy().items():
-            if (
-                name.isupper()
-                and type(value) in (int, float)
-                and name not in compiled | NOT_YET_HELD
-            ):
+            if name.isupper() and type(value) in (int, float) and name not in compiled:
                 monkeypatch.setattr(module, name, value * 2)
     for name, case in CASES.items():
         assert_outputs(models[name], case["X"], case["outputs"], tolerance=1e-5)

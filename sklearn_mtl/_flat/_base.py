@@ -104,6 +104,10 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
     def _encode(self, y: MatrixLike) -> Labels:
         return encode_labels(y)
 
+    def _encode_with(self, y: MatrixLike, **data: Any) -> Labels:
+        """Return the labels, with any classes that the rest of ``fit``'s input adds."""
+        return self._encode(y)
+
     def _ancestors(self, labels: Labels) -> Sparse | None:
         """Return classes x classes, with the classes above each, if a hierarchy was given."""
         return None
@@ -123,7 +127,7 @@ class FlatClassifier(CallbackSupportMixin, LinearClassifier):
         context = self._init_callback_context(max_subtasks=None)
         report = {"estimator": self, "X": X, "y": y, "metadata": {"sample_weight": sample_weight}}
         with self._unchanged_on_failure():
-            X, labels = check_features(self, X, reset=True), self._encode(y)
+            X, labels = check_features(self, X, reset=True), self._encode_with(y, **data)
             if labels.members.shape[1] != X.shape[0]:
                 raise ValueError(
                     "X and y have inconsistent numbers of samples: "

@@ -55,7 +55,7 @@ class BorrowingClassifier(ExternalCorpusMixin, FlatClassifier):
         else:
             cause = "found no external class with any similarity to a target class"
         name = type(self).__name__
-        warnings.warn(f"{name} {cause}, so it borrows nothing and fits as STL.", stacklevel=6)
+        warnings.warn(f"{name} {cause}, so it borrows nothing and fits as STL.", stacklevel=7)
 
 
 class NeighborhoodClassifier(BorrowingClassifier, ABC):

@@ -1,7 +1,7 @@
 """The prediction methods of a classifier whose scores are ``X @ coef_.T + intercept_``."""
 
 from collections.abc import Callable
-from typing import Any, no_type_check
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -93,7 +93,6 @@ class LinearClassifier(LabelSetsMixin, LabelScoreMixin, BaseEstimator):
             return self.classes_[np.concatenate(best) if best[1:] else best[0]]
         return self._predict_sets(X)
 
-    @no_type_check  # MultiHierarchyPredictor's takes other arguments.
     def predict_top_k(
         self, X: MatrixLike, k: int = 5, *, probabilities: bool = False
     ) -> tuple[Array, Array]:
@@ -176,11 +175,14 @@ class LinearClassifier(LabelSetsMixin, LabelScoreMixin, BaseEstimator):
 
     def _predict_sets(self, X: Matrix, **options: Any) -> Any:
         """Choose the labels of checked rows. ``options`` are for `_in_batches`."""
-        choose, is_empty = self._label_sets.choose, empty_rows(X, self.n_features_in_)
+        choose, is_empty = self._label_sets.choose, self._empty_rows(X)
         chosen = self._in_batches(
             X, lambda scores, rows: choose(scores, is_empty[rows], rows.start), **options
         )
         return self._indicator_format.mark(chosen, X.shape[0], self.classes_)
+
+    def _empty_rows(self, X: Matrix) -> Array:
+        return empty_rows(X, self.n_features_in_)
 
     def _probabilities(self, scores: Array) -> Array:
         single_label = self._indicator_format is None
@@ -209,9 +211,14 @@ class LinearClassifier(LabelSetsMixin, LabelScoreMixin, BaseEstimator):
         self._in_batches(X, lambda scores, rows: np.copyto(out[rows], convert(scores)))
         return out
 
+    def _weights(self) -> Matrix:
+        """Return the weights of what `_check_input` returns."""
+        return self.coef_
+
     def _coef_by_feature(self, X: Matrix) -> Matrix:
         # These copy nothing, unless the user has replaced the weights.
-        coef = self.coef_.tocsc() if sp.issparse(self.coef_) else np.asfortranarray(self.coef_)
+        coef = self._weights()
+        coef = coef.tocsc() if sp.issparse(coef) else np.asfortranarray(coef)
         if coef.shape != (len(self.intercept_), X.shape[1]):
             raise ValueError(f"coef_ has shape {coef.shape}, which does not fit intercept_ and X.")
         return coef

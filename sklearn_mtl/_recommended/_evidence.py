@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.special import log_expit
 from sklearn.preprocessing import normalize
 
@@ -13,23 +12,15 @@ from .._hierarchy import Hierarchy
 from .._linear._scoring import scores
 from .._neighbors import TanimotoNeighbors
 from .._sparse import incidence
-from .._typing import Array, Matrix, Sparse
+from .._typing import Array, Sparse
+from ._documents import Documents
+from ._examples import Examples
+from ._names import Names
 from ._parts import fit_part
+from ._vectors import VectorModels
 
-#: Each kind, in the order of `Evidence.of`, and its weight where no rows can be held out.
-KINDS = {
-    "own score": 1.5,
-    "own score, for small classes": 1.5,
-    "mean score of the ancestors": 1.5,
-    "score of the nearest ancestor": 0.3,
-    "log-probability of the path": 0.3,
-    "votes of similar rows": 5.0,
-    "votes of the most similar rows": 5.0,
-    "log size": 0.0,
-    "smallness": 0.8,
-    "log size of the ancestors": -0.4,
-    "number of ancestors": 0.7,
-}
+#: The likeness and the number of each row's most similar training rows, as rows x voters.
+Voters = tuple[Array, Array]
 
 _N_VOTERS = 30
 #: The squared hinge, which the ancestors use, suits a stronger penalty than the logistic loss.
@@ -45,70 +36,102 @@ def lineages(hierarchy: Hierarchy, nodes: Array) -> Sparse:
 
 
 class Evidence:
-    """Models of the classes and of their ancestors, and the rows that vote."""
+    """Models of the classes and of their ancestors, the rows that vote, and the names."""
 
-    def __init__(self, training: Training, features: Matrix, lineage: Sparse, rows: Array) -> None:
-        """Fit on ``rows``. ``features`` is the training X, with any external profiles."""
-        owner, members = training.estimator, training.labels.members[:, rows]
-        features, weights = features[rows], training.row_weights[rows]
-        self._n_features = training.X.shape[1]
+    def __init__(
+        self, training: Training, examples: Examples, lineage: Sparse, names: Names | None
+    ) -> None:
+        owner, members, weights = training.estimator, examples.members, examples.importance
+        documents, self._names = examples.documents, names
         self._own = fit_part(
-            training, features, members, weights, alpha=owner.alpha, class_weight="balanced"
+            training, documents.features, members, weights, class_weight="balanced"
         )
         self._ancestors = None
         if lineage.shape[1]:
             self._ancestors = fit_part(
                 training,
-                features,
+                documents.features,
                 (lineage.T @ members).sign(),
                 weights,
-                alpha=_ANCESTOR_PENALTY * owner.alpha,
+                alpha=_ANCESTOR_PENALTY * training.alpha,
                 loss="squared_hinge",
             )
         self._voters = TanimotoNeighbors(
-            min(_N_VOTERS, len(rows)), n_jobs=owner.n_jobs, device=owner.device
+            min(_N_VOTERS, len(examples)), n_jobs=owner.n_jobs, device=owner.device
         )
-        self._voters.fit(training.X[rows].astype(np.float32))
+        self._voters.fit(documents.terms.astype(np.float32))
         self._ballots = (members * (weights / weights.mean())).T.tocsr()
+        self._vote_powers, self._path_sharpness = (2, 4), 3.0
 
-        sizes = np.maximum(members.sum(axis=1), 1)
+        sizes = np.maximum(examples.sizes, 1)
         breadth = lineage.sum(axis=0)
         self.log_sizes, self._smallness = np.log(sizes), sizes**-0.5
+        self.is_only_named = examples.is_only_named
         self._lineage, self._means = lineage, _shares(lineage)
         self._nearest = _shares(lineage * breadth**-4.0)
         self._ancestor_sizes = _shares(lineage * breadth**-0.5) @ np.log(sizes @ lineage)
+        self._vectors = None
+        if documents.vectors is not None:
+            weighted = (members * weights).tocsr()
+            self._vectors = VectorModels.learn(documents.vectors, weighted, lineage, self._nearest)
 
-    def votes(self, features: Matrix) -> list[Sparse]:
-        """Return CSR rows x classes for each kind of vote. Many rows at once are much faster."""
-        X = features if features.shape[1] == self._n_features else features[:, : self._n_features]
-        distances, voters = self._voters.kneighbors(X.astype(np.float32, copy=False))
-        closeness, shape = np.maximum(cosines(distances), 0), (len(voters), self._ballots.shape[0])
-        places = voters.ravel(), np.arange(len(voters) + 1) * voters.shape[1]
-        votes = []
-        for power in (2, 4):
-            shares = closeness**power
-            shares /= np.maximum(shares.sum(axis=1, keepdims=True), np.finfo(shares.dtype).tiny)
-            votes.append(sp.csr_array((shares.ravel(), *places), shape) @ self._ballots)
-        return votes
+    def voters(self, documents: Documents) -> Voters:
+        """Find the most similar training rows. Many rows at once are much faster."""
+        distances, rows = self._voters.kneighbors(documents.terms.astype(np.float32, copy=False))
+        return np.maximum(cosines(distances), 0), rows
 
-    def of(self, features: Matrix, votes: list[Sparse]) -> Iterator[Array]:
-        """Yield each of `KINDS` for a batch of rows, as arrays that broadcast to rows x classes."""
-        own = scores(features, self._own.coef_, self._own.intercept_)
-        yield own
-        yield (own - own.max(axis=1, keepdims=True)) * self._smallness
-        above = np.empty((len(own), 0))
+    def of(self, documents: Documents, voters: Voters) -> Iterator[tuple[str, Array]]:
+        """Yield its `KINDS` for a batch of rows, as arrays that broadcast to rows x classes."""
+        own = scores(documents.features, self._own.coef_, self._own.intercept_)
+        yield "own score", own
+        small = (own - own.max(axis=1, keepdims=True)) * self._smallness
+        yield "own score, for small classes", small
+        yield "log size", self.log_sizes
+        yield "smallness", self._smallness
+        yield "only a name", self.is_only_named
+
         if self._ancestors is not None:
-            above = scores(features, self._ancestors.coef_, self._ancestors.intercept_)
-        yield (self._means @ above.T).T
-        yield (self._nearest @ above.T).T
-        yield (self._lineage @ log_expit(3 * above).T).T
-        yield from (part.toarray() for part in votes)
-        yield from (
-            self.log_sizes,
-            self._smallness,
-            self._ancestor_sizes,
-            np.diff(self._lineage.indptr),
-        )
+            above = scores(documents.features, self._ancestors.coef_, self._ancestors.intercept_).T
+            yield "mean score of the ancestors", (self._means @ above).T
+            yield "score of the nearest ancestor", (self._nearest @ above).T
+            path = self._lineage @ log_expit(self._path_sharpness * above)
+            yield "log-probability of the path", path.T
+            yield "log size of the ancestors", self._ancestor_sizes
+            yield "number of ancestors", np.diff(self._lineage.indptr)
+
+        broad, narrow, nearest = self._votes(*voters)
+        yield "votes of similar rows", broad
+        yield "votes of the most similar rows", narrow
+        yield "likeness of the nearest row", nearest
+
+        if self._names is not None:
+            name, above = self._names.of_terms(documents.terms, nearest)
+            yield "likeness of the name", name
+            yield "likeness of the ancestor's name", above
+        if self._vectors is not None:
+            centroid, *others = self._vectors.of(documents.vectors)
+            yield "centroid", centroid
+            kinds = "whitened centroid", "centroid of the ancestor", "kernel ridge"
+            yield from zip(kinds, others, strict=True)
+            if self._names is not None:
+                name, above = self._names.of_vectors(documents.vectors, centroid)
+                yield "encoded name", name
+                yield "encoded name of the ancestor", above
+
+    def _votes(self, likeness: Array, voters: Array) -> Array:
+        """Return the two kinds of vote, and the likeness of each class's nearest voter."""
+        starts = self._ballots.indptr[voters.ravel()]
+        counts = self._ballots.indptr[voters.ravel() + 1] - starts
+        entries = (starts + counts - counts.cumsum()).repeat(counts) + np.arange(counts.sum())
+        cast_by = np.arange(voters.size).repeat(counts)
+        places = cast_by // voters.shape[1], self._ballots.indices[entries]
+        votes = np.zeros((3, len(voters), self._ballots.shape[1]), np.float32)
+        for tally, power in zip(votes, self._vote_powers, strict=False):
+            shares = likeness**power
+            shares /= np.maximum(shares.sum(axis=1, keepdims=True), np.finfo(shares.dtype).tiny)
+            np.add.at(tally, places, shares.ravel()[cast_by] * self._ballots.data[entries])
+        np.maximum.at(votes[2], places, likeness.ravel()[cast_by])
+        return votes
 
 
 def _shares(matrix: Sparse) -> Sparse:

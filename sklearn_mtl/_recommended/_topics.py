@@ -13,11 +13,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._corpus import Corpus
-from .._flat import STLClassifier, Training
+from .._flat import STLClassifier, Training, typical_length
 from .._labels import ConcatenatedLabels, Labels, encode_external_labels
-from .._sparse import offsets
+from .._sparse import offsets, row_lengths
 from .._typing import Array, Matrix, Sparse
-from ._parts import fit_part, held_out_folds
+from ._examples import Examples
+from ._parts import fit_part
 
 # Chosen on validation data, for rows of unit length.
 _EXTERNAL_ALPHA = 0.03
@@ -41,29 +42,49 @@ class Topics:
     scale: float = 1.0
     #: The squared length of a typical profile, relative to that.
     strength: float = 1.0
+    temperature: float = _TEMPERATURE
+    #: The most external classes in a profile.
+    size: int = _PROFILE_SIZE
 
     @classmethod
-    def learn(cls, training: Training, X: Matrix, labels: Labels) -> Self:
-        length = _typical_length(X) or 1.0
-        alpha = _EXTERNAL_ALPHA * length**2
-        model = fit_part(training, X, labels.members, alpha=alpha, intercept_scaling=length)
+    def learn(cls, training: Training, X: Matrix, labels: Labels, target: Matrix) -> Self:
+        length = typical_length(X)
+        units = {"alpha": _EXTERNAL_ALPHA * length**2, "intercept_scaling": length}
+        model = fit_part(training, X, labels.members, fit_intercept=True, **units)
         model.intercept_[:] = 0  # The sizes of external classes say nothing about the target's.
         topics = cls(labels.classes, model)
-        sample = training.X[:: 1 + training.X.shape[0] // _TUNING_ROWS]
-        unscaled = _typical_length(topics.profiles(sample))
-        return replace(topics, scale=_typical_length(sample) / unscaled if unscaled else 0.0)
+        sample = target[:: 1 + target.shape[0] // _TUNING_ROWS]
+        unscaled = np.sqrt(np.mean(row_lengths(topics.profiles(sample)) ** 2))
+        return replace(topics, scale=typical_length(sample) / unscaled if unscaled else 0.0)
 
     def profiles(self, X: Matrix) -> Sparse:
         """Return CSR rows x external classes."""
         if not self.strength:
             return sp.csr_array((X.shape[0], len(self.classes)), dtype=X.dtype)
-        batches = self.model._in_batches(X, lambda scores, _: _profiles(scores))
+        batches = self.model._in_batches(X, lambda scores, _: self._profiles(scores))
         shares, columns, lengths = map(np.concatenate, zip(*batches, strict=True))
         shares *= self.scale * self.strength**0.5
         return sp.csr_array((shares, columns, offsets(lengths)), (X.shape[0], len(self.classes)))
 
+    def _profiles(self, scores: Array) -> tuple[Array, Array, Array]:
+        """Return the values and columns of the rows' profiles, end to end, and their numbers."""
+        # A score of 0, for no evidence, gives even a lone class something to stand out from.
+        scores = np.concatenate([scores, np.zeros_like(scores[:, :1])], axis=1)
+        size = min(self.size, scores.shape[1] - 1)
+        best = np.argpartition(-scores, size, axis=1)[:, : size + 1]
+        kept = np.take_along_axis(scores, best, axis=1)
+        top = kept.max(axis=1, keepdims=True)
+        shares = np.exp((kept - top) / self.temperature)
+        shares -= shares[:, -1:].copy()
+        lengths = np.linalg.norm(shares, axis=1, keepdims=True)
+        shares *= np.sqrt(top - kept[:, -1:]) / np.where(lengths > 0, lengths, 1)
+        is_class = best < scores.shape[1] - 1
+        return shares[is_class], best[is_class], is_class.sum(axis=1)
 
-def learn_topics(training: Training, corpus: Corpus, **target_model: object) -> list[Topics]:
+
+def learn_topics(
+    training: Training, examples: Examples, corpus: Corpus, **target_model: object
+) -> list[Topics]:
     """Model each part of ``corpus``, and choose its strength on held-out target rows.
 
     ``target_model`` holds the parameters of the flat model that will use the profiles.
@@ -74,15 +95,14 @@ def learn_topics(training: Training, corpus: Corpus, **target_model: object) -> 
         parts = [encode_external_labels(corpus.y)]
     bounds = offsets(np.array([part.members.shape[1] for part in parts]))
     learned = [
-        Topics.learn(training, corpus.X[start:stop], part)
+        Topics.learn(training, corpus.X[start:stop], part, examples.documents.terms)
         for part, start, stop in zip(parts, bounds, bounds[1:], strict=False)
     ]
     # Each corpus is judged by what it adds to those before it.
     chosen: list[Topics] = []
     for topics in learned:
-        chosen.append(
-            replace(topics, strength=_best_strength(training, chosen, topics, target_model))
-        )
+        strength = _best_strength(training, examples, chosen, topics, target_model)
+        chosen.append(replace(topics, strength=strength))
     return chosen
 
 
@@ -93,53 +113,35 @@ def with_profiles(X: Matrix, topics: list[Topics]) -> Matrix:
     return sp.hstack([sp.csr_array(X), *(part.profiles(X) for part in topics)], "csr")
 
 
-def _profiles(scores: Array) -> tuple[Array, Array, Array]:
-    """Return the values and columns of the rows' profiles, end to end, and their numbers."""
-    # A score of 0, for no evidence, gives even a lone class something to stand out from.
-    scores = np.concatenate([scores, np.zeros_like(scores[:, :1])], axis=1)
-    size = min(_PROFILE_SIZE, scores.shape[1] - 1)
-    best = np.argpartition(-scores, size, axis=1)[:, : size + 1]
-    kept = np.take_along_axis(scores, best, axis=1)
-    top = kept.max(axis=1, keepdims=True)
-    shares = np.exp((kept - top) / _TEMPERATURE)
-    shares -= shares[:, -1:].copy()
-    lengths = np.linalg.norm(shares, axis=1, keepdims=True)
-    shares *= np.sqrt(top - kept[:, -1:]) / np.where(lengths > 0, lengths, 1)
-    is_class = best < scores.shape[1] - 1
-    return shares[is_class], best[is_class], is_class.sum(axis=1)
-
-
-def _typical_length(X: Matrix) -> float:
-    """Return the root mean square of the rows' lengths."""
-    values = X.data if sp.issparse(X) else X
-    return float(np.sqrt(np.square(values, dtype=np.float64).sum() / X.shape[0]))
-
-
 def _best_strength(
-    training: Training, others: list[Topics], topics: Topics, target_model: dict[str, object]
+    training: Training,
+    examples: Examples,
+    others: list[Topics],
+    topics: Topics,
+    target_model: dict[str, object],
 ) -> float:
     """Return the strength that ranks held-out rows best, or 0 unless it clearly helps."""
-    members = training.labels.members
-    classes = training.random_state.permutation(members.shape[0])
+    members, random_state = examples.members, training.random_state
+    classes = random_state.permutation(members.shape[0])
     n_classes = np.searchsorted(np.cumsum(members.sum(axis=1)[classes]), _TUNING_ROWS) + 1
     members = members[classes[: max(n_classes, 8)]]
-    rows = np.unique(members.indices)
-    rows = np.sort(training.random_state.permutation(rows)[: 2 * _TUNING_ROWS])
-    if members.shape[0] < 2 or not (folds := list(held_out_folds(training, rows))):
+    rows = np.sort(random_state.permutation(np.unique(members.indices))[: 2 * _TUNING_ROWS])
+    examples = replace(examples, members=members)[rows]
+    if members.shape[0] < 2 or not (folds := list(examples.folds(random_state))):
         return _UNTESTED_STRENGTH
 
-    own = sp.csr_array(with_profiles(training.X[rows], others))
-    profiles, weights = topics.profiles(training.X[rows]), training.row_weights
+    terms, members, weights = examples.documents.terms, examples.members, examples.weights
+    own, profiles = sp.csr_array(with_profiles(terms, others)), topics.profiles(terms)
     results = []
     for strength in _STRENGTHS:
         X, ranks = sp.hstack([own, profiles * strength**0.5], "csr"), []
         for train, test in folds:
-            X_train, X_test = X[rows.searchsorted(train)], X[rows.searchsorted(test)]
-            model = fit_part(training, X_train, members[:, train], weights[train], **target_model)
-            ranks.append(_reciprocal_ranks(model.decision_function(X_test), members[:, test]))
+            model = fit_part(training, X[train], members[:, train], weights[train], **target_model)
+            ranks.append(_reciprocal_ranks(model.decision_function(X[test]), members[:, test]))
         results.append(np.concatenate(ranks))
 
-    gains = (np.array(results) - results[0]) * weights[np.concatenate([test for _, test in folds])]
+    tested = np.concatenate([test for _, test in folds])
+    gains = (np.array(results) - results[0]) * examples.importance[tested]
     best = gains.mean(axis=1).argmax()
     standard_error = gains[best].std() / np.sqrt(gains.shape[1])
     return _STRENGTHS[best] if gains[best].mean() > 2 * standard_error else 0.0

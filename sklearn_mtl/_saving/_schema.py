@@ -5,7 +5,7 @@ docs/architecture.rst says how to add a line. No line names a module: moving a c
 
 import numpy as np
 
-from ._changes import Added, Change, Removed
+from ._changes import Added, Change, Converted, Removed, Renamed, State
 
 _LINEAR = """HierCostClassifier MTLNeighborhoodClassifier MTLNeighborhoodClassifierCV
     MultiTaskClassifier RecursiveRegularizationClassifier SSLNeighborhoodClassifier STLClassifier
@@ -22,14 +22,14 @@ _NODE_WEIGHTS = f"{_LABELS} _factor _node_coef _node_intercept"
 #: Each class that is stored by its attributes, and those without which it cannot predict.
 #: An estimator's parameters and a dataclass's fields go without saying.
 STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
-    "AdaptiveTransferClassifier": f"{_WEIGHTS} _topics",
+    "AdaptiveTransferClassifier": f"{_LABELS} _coef _logistic _tempering _topics intercept_",
     "HierarchicalBayesClassifier": f"{_WEIGHTS} multi_class_",
     "HierarchicalSVC": _NODE_WEIGHTS,
     "MultiHierarchyClassifier": f"{_WEIGHTS} class_hierarchies_ hierarchies_",
     "OrthogonalTransferClassifier": f"{_NODE_WEIGHTS} _paths _starts",
     "SCutClassifier": "classes_ _indicator_format estimator_ thresholds_",
     "SelectiveClassifier": "_calibration _codes estimator_ threshold_",
-    "TaxonomyClassifier": f"{_LABELS} _scorer _topics evidence_weights_",
+    "TaxonomyClassifier": f"{_LABELS} _n_dimensions _scorer _topics evidence_weights_",
     "TaxonomyFlattener": "estimator_ hierarchy_",
     "TaxonomyRewirer": "estimator_ hierarchy_",
     "TopDownClassifier": f"{_LABELS} _detector _model",
@@ -51,20 +51,33 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     # Parts of fitted models
     "Codes": "",
     "EncoderAdapter": "encoder_ n_features_out_",
-    "Evidence": """_ancestor_sizes _ancestors _ballots _lineage _means _n_features _nearest _own
-        _smallness _voters log_sizes""",
+    "Evidence": """_ancestor_sizes _ancestors _ballots _lineage _means _names _nearest _own
+        _path_sharpness _smallness _vectors _vote_powers _voters is_only_named log_sizes""",
     "IndicatorFormat": "",
     "Model": "",
+    "Names": "",
     "References": "X binary columns norms sparse",
     "Remains": "",
-    "Scorer": "_is_multi_label _logistic _tempering _thresholds evidence weights",
+    "Scorer": "_is_multi_label _is_normalised _logistic _tempering _thresholds evidence weights",
     "Topics": "",
     "Tree": "",
+    "VectorModels": "",
     "Vocabulary": "",
 }
 
 #: The classes that are stored as the arguments of their constructors, which only ever gain some.
 CONSTRUCTED = ("Edit", "Hierarchy")
+
+
+def _named_weights(scorer: State) -> dict[str, float]:
+    kinds = """own score; own score, for small classes; mean score of the ancestors; score of the
+        nearest ancestor; log-probability of the path; votes of similar rows; votes of the most
+        similar rows; log size; smallness; log size of the ancestors; number of ancestors"""
+    weights = dict(
+        zip(" ".join(kinds.split()).split("; "), scorer["weights"].tolist(), strict=True)
+    )
+    return weights | {"log size": weights["log size"] - 0.5}
+
 
 #: The changes that lead to each version, in order. Releases 0.1.0 and 0.2.0 wrote version 1.
 MIGRATIONS: dict[int, list[Change]] = {
@@ -79,6 +92,22 @@ MIGRATIONS: dict[int, list[Change]] = {
         ),
         Added(f"STLClassifierCV {_COUPLED_SEARCHES}", "alphas_", lambda s: np.array(s["alphas"])),
         Added(_COUPLED_SEARCHES, "alpha_stars_", lambda s: np.array(s["alpha_stars"])),
+        Added("Topics", "temperature", 4.0),
+        Added("Topics", "size", 100),
+        Renamed("AdaptiveTransferClassifier", "coef_", "_coef"),
+        Added("AdaptiveTransferClassifier", "_tempering", None),
+        Added("AdaptiveTransferClassifier", "_logistic", np.array([1.0, 0.0])),
+        Added("AdaptiveTransferClassifier", "_threshold", 0.0),
+        Added("TaxonomyClassifier", "_n_dimensions", None),
+        Removed("Evidence", "_n_features"),
+        Added("Evidence", "_names", None),
+        Added("Evidence", "_vectors", None),
+        Added("Evidence", "_vote_powers", (2, 4)),
+        Added("Evidence", "_path_sharpness", 3.0),
+        Added("Evidence", "is_only_named", lambda s: np.zeros(len(s["log_sizes"]), bool)),
+        Added("Scorer", "_is_normalised", False),
+        Converted("Scorer", "_logistic", lambda s: np.r_[s["_logistic"], 0, 0]),
+        Converted("Scorer", "weights", _named_weights),
     ],
 }
 
