@@ -15,8 +15,8 @@ from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 
 from sklearn_mtl import BBitMinwiseHasher, STLClassifier, TanimotoNeighbors
-from sklearn_mtl._cuda import check_device
-from sklearn_mtl._cuda._dual import Wave
+from sklearn_mtl._cuda._devices import check_device
+from sklearn_mtl._engine._wave import Wave
 from sklearn_mtl.datasets import make_hierarchical_corpus
 
 from .common import best_time

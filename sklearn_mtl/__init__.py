@@ -1,39 +1,45 @@
 """scikit-learn estimators for text classification over thousands of rare classes."""
 
-from . import _checkpoint_folder, _saving
+from . import _saving
 from . import model_selection as model_selection
-from ._checkpoints import checkpoints
-from ._corpus import Corpus
-from ._estimate import estimate_memory
+from ._base import predict_top_k
+from ._blended import AdaptiveTransferClassifier, Embedded, TaxonomyClassifier
+from ._data import Corpus, Hierarchy, concatenate_corpora
+from ._decisions import SCutClassifier, SelectiveClassifier
 from ._flat import (
     MTLNeighborhoodClassifier,
+    MTLNeighborhoodClassifierCV,
+    MultiHierarchyClassifier,
+    MultiTaskClassifier,
     SSLNeighborhoodClassifier,
     STLClassifier,
+    STLClassifierCV,
     TLNeighborhoodClassifier,
+    TLNeighborhoodClassifierCV,
+    estimate_memory,
 )
-from ._hashing import BBitMinwiseHasher, LocalitySensitiveHasher, OnePermutationHasher
-from ._hierarchy import Hierarchy
-from ._joint import MultiHierarchyClassifier, MultiTaskClassifier
-from ._neighbors import TanimotoNeighbors
-from ._pipeline import TransferPipeline
-from ._recommended import AdaptiveTransferClassifier, Embedded, TaxonomyClassifier
-from ._repair import TaxonomyFlattener, TaxonomyRewirer
-from ._saving import _unpickle as _unpickle
-from ._saving import load, save
-from ._selective import SelectiveClassifier
-from ._stacking import concatenate_corpora
-from ._structured import HierarchicalSVC, OrthogonalTransferClassifier
-from ._taxonomy import (
+from ._hierarchical import (
     HierarchicalBayesClassifier,
+    HierarchicalSVC,
     HierCostClassifier,
+    OrthogonalTransferClassifier,
     RecursiveRegularizationClassifier,
+    TaxonomyFlattener,
+    TaxonomyRewirer,
+    TopDownClassifier,
+)
+from ._pipeline import TransferPipeline
+from ._runtime import __version__ as __version__
+from ._runtime import _checkpoint_folder
+from ._saving import _unpickle as _unpickle
+from ._saving import checkpoints, load, save
+from ._similarity import (
+    BBitMinwiseHasher,
+    LocalitySensitiveHasher,
+    OnePermutationHasher,
+    TanimotoNeighbors,
 )
 from ._text import NgramVectorizer, SentenceEncoder
-from ._thresholds import SCutClassifier
-from ._top_down import TopDownClassifier
-from ._tuning import MTLNeighborhoodClassifierCV, STLClassifierCV, TLNeighborhoodClassifierCV
-from ._version import __version__ as __version__
-from ._wrapping import predict_top_k
 
 __all__ = [
     "AdaptiveTransferClassifier",

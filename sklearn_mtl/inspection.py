@@ -6,9 +6,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.pipeline import Pipeline
 
-from ._nesting import layers
-from ._parameters import check_integer
-from ._typing import Array, MatrixLike
+from ._base import layers
+from ._runtime import Array, MatrixLike, check_integer
 
 __all__ = ["top_terms"]
 

@@ -9,10 +9,9 @@ from sklearn.model_selection import BaseCrossValidator, check_cv
 from sklearn.utils import _safe_indexing, check_consistent_length, check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 
-from ._labels import encode_any_labels
-from ._parameters import check_flag, check_integer
-from ._typing import Array, MatrixLike, Seed, Sparse
-from ._wrapping import fit_on_rows, in_columns
+from ._base import fit_on_rows, in_columns
+from ._data import encode_any_labels
+from ._runtime import Array, MatrixLike, Seed, Sparse, check_flag, check_integer
 
 __all__ = ["RareClassKFold", "cross_val_predict_proba", "train_validation_test_split"]
 

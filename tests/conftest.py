@@ -7,7 +7,8 @@ import pytest
 from hypothesis import settings
 from joblib import parallel_config
 
-from sklearn_mtl._cuda import _runtime, check_device
+from sklearn_mtl._cuda import _runtime
+from sklearn_mtl._cuda._devices import check_device
 
 from .emulator import Compiler, CuPy
 

@@ -29,8 +29,8 @@ from sklearn_mtl import (
 from sklearn_mtl.metrics import thesis_report, thesis_scorers
 from sklearn_mtl.model_selection import RareClassKFold
 
+from .base.test_prediction import peak_memory
 from .oracles import small_corpora
-from .test_prediction import peak_memory
 
 
 def test_ten_times_the_costs_equal_a_tenth_of_alpha():

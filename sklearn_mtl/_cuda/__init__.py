@@ -1,15 +1,33 @@
 """What runs on a GPU. Importing this imports no CuPy, and nothing here keeps state on the card."""
 
 from ._devices import check_device, to_host, usable_device
-from ._minwise import minwise_signatures
-from ._products import best_scores, most_similar, scores
+from ._products import most_similar
+from ._runtime import (
+    LANES,
+    MAX_WARPS,
+    DeviceArray,
+    empty,
+    groups,
+    launch,
+    upload,
+    upload_csr,
+    warps_for,
+    zeros,
+)
 
 __all__ = [
-    "best_scores",
+    "LANES",
+    "MAX_WARPS",
+    "DeviceArray",
     "check_device",
-    "minwise_signatures",
+    "empty",
+    "groups",
+    "launch",
     "most_similar",
-    "scores",
     "to_host",
+    "upload",
+    "upload_csr",
     "usable_device",
+    "warps_for",
+    "zeros",
 ]

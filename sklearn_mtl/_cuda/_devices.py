@@ -2,8 +2,7 @@
 
 import warnings
 
-from .._parameters import check_choice
-from .._typing import MatrixLike
+from .._runtime import MatrixLike, check_choice
 from ._runtime import cupy
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._typing import Array
+from .._runtime import Array
 from ._runtime import LANES, empty, launch, upload, warps_for
 
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._typing import Array, Matrix, Sparse
-from .._validation import canonical_csr
+from .._data import canonical_csr
+from .._runtime import Array, Matrix, Sparse
 from . import _runtime
 from ._runtime import LANES, MAX_WARPS, DeviceArray, empty, groups, upload, upload_csr, zeros
 

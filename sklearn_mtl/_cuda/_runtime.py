@@ -8,8 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from .._sparse import row_range
-from .._typing import Sparse
+from .._runtime import Sparse, row_range
 
 #: A C-contiguous CuPy array. Only its shape, ``get``, ``fill`` and first index are used.
 DeviceArray: TypeAlias = Any

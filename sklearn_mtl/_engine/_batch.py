@@ -7,13 +7,21 @@ import numpy as np
 from joblib import delayed
 from sklearn.exceptions import ConvergenceWarning
 
-from .._checkpoints import resume
-from .._cuda._training import solve_on_card
-from .._memory import LESS_DATA, readable, require
-from .._parallel import dask_backend, local_workers, run_jobs, serial_blas
-from .._typing import Array, Sparse
+from .._runtime import (
+    LESS_DATA,
+    Array,
+    Sparse,
+    dask_backend,
+    local_workers,
+    readable,
+    require,
+    run_jobs,
+    serial_blas,
+)
+from .._saving import resume
 from . import _footprint
 from ._block import NARROW, WIDE, Cancellation, Settings, Solution, solve_block
+from ._card import solve_on_card
 from ._design import Design
 from ._grouping import group_tasks
 from ._joining import join_rows
@@ -114,7 +122,7 @@ def _check_memory(
             f"weights, which are {readable(most)} unpruned"
         )
     if device == "cpu" and (cluster := dask_backend(n_jobs)) is not None:
-        from .._dask import largest_worker
+        from .._runtime._dask import largest_worker
 
         needed = data + max(data, block)  # X is held twice while it is unpacked.
         remedy = "Start fewer workers, with more memory each."

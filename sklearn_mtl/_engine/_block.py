@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Array, Sparse
+from .._runtime import Array, Sparse
 from . import _lanes
 from ._design import Design
 from ._dual import FINEST_TOL, DualAscent

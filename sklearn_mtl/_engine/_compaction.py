@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from .._jit import kernel
-from .._typing import Array, Rows
+from .._runtime import Array, Rows, kernel
 
 
 @kernel

@@ -20,8 +20,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from .._sparse import index_dtype, kernel_arrays
-from .._typing import Array, Matrix, Rows, Sparse
+from .._runtime import Array, Matrix, Rows, Sparse, index_dtype, kernel_arrays
 from ._compaction import append_mixed, collapse, gather, project, raise_to_largest
 from ._footprint import require_design
 from ._lanes import as_lanes, zeros

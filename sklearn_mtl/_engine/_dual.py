@@ -13,7 +13,7 @@ saves about a third of the visits. The duality gap is::
 
 import numpy as np
 
-from .._typing import Array
+from .._runtime import Array
 from . import _lanes, _losses
 from ._design import Design
 from ._lanes import as_lanes

@@ -9,9 +9,18 @@ from contextvars import ContextVar
 import numpy as np
 import scipy.sparse as sp
 
-from .. import _memory
-from .._memory import FEWER_WEIGHTS, LESS_DATA, SURE, available_memory, readable, refusal, require
-from .._typing import Array, Matrix
+from .._runtime import (
+    FEWER_WEIGHTS,
+    LESS_DATA,
+    SURE,
+    Array,
+    Matrix,
+    _memory,
+    available_memory,
+    readable,
+    refusal,
+    require,
+)
 
 #: A float32 and its index.
 ENTRY_BYTES = 8

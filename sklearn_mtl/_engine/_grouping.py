@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._typing import Array
+from .._runtime import Array
 from ._block import WIDE
 from ._design import Design
 from ._tasks import Tasks

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.linalg import LinAlgError, cho_factor, cho_solve, pinvh
 
-from .._typing import Array, Matrix
+from .._runtime import Array, Matrix
 
 _MAX_CG_STEPS = 250
 #: Rows may be left out while their part of the Hessian's trace is at most this.

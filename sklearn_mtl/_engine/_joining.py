@@ -5,8 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import scipy.sparse as sp
 
-from .._sparse import index_dtype, offsets
-from .._typing import Array, Rows, Sparse
+from .._runtime import Array, Rows, Sparse, index_dtype, offsets
 from ._footprint import require_sorted_copy
 
 

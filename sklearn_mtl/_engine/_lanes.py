@@ -23,7 +23,7 @@ from numba.extending import (
     type_callable,
 )
 
-from .._typing import Array
+from .._runtime import Array
 
 CACHE_LINE = 64
 

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import inlined
+from .._runtime import inlined
 from ._lanes import select
 
 LOG_LOSS, HINGE, SQUARED_HINGE, SQUARED_ERROR = range(4)

@@ -15,7 +15,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._typing import Array
+from .._runtime import Array
 from ._design import Design
 from ._footprint import require_newton
 from ._hessian import newton_directions

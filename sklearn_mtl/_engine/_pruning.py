@@ -4,9 +4,7 @@ import numpy as np
 import scipy.sparse as sp
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from .._jit import kernel
-from .._sparse import index_dtype, offsets
-from .._typing import Array, Rows, Sparse
+from .._runtime import Array, Rows, Sparse, index_dtype, kernel, offsets
 from ._design import Design
 from ._lanes import as_lanes, zero_like
 from ._sweeps import row_dot

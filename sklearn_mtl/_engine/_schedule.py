@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from .._typing import Array
+from .._runtime import Array
 
 # Chosen by counting visits on text; the optimum is broad.
 OPENING_SHARE = 0.15  # Of the negative rows, in the sweep before the first round.

@@ -14,9 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import kernel
-from .._sparse import squared
-from .._typing import Array, Rows
+from .._runtime import Array, Rows, kernel, squared
 from ._design import Design
 from ._lanes import as_lanes, zero_like
 from ._losses import LOG_LOSS

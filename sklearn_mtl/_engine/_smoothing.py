@@ -6,8 +6,7 @@
 
 import math
 
-from .._jit import inlined, kernel
-from .._typing import Array
+from .._runtime import Array, inlined, kernel
 from . import _losses
 
 _MAX_SEARCH_STEPS = 60

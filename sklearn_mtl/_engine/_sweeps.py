@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._jit import inlined, kernel
-from .._typing import Array, Rows
+from .._runtime import Array, Rows, inlined, kernel
 from . import _losses
 from ._lanes import CACHE_LINE, load, prefetch, select, store, zero_like
 

@@ -12,7 +12,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from .._typing import Array, Sparse
+from .._runtime import Array, Sparse
 from . import _lanes
 
 

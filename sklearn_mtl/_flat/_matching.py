@@ -6,12 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from .._centroids import centroids
-from .._corpus import Corpus
-from .._labels import Labels, encode_external_labels
-from .._neighbors import TanimotoNeighbors
-from .._sparse import incidence
-from .._typing import Array, Matrix, Sparse
+from .._data import Corpus, Labels, centroids, encode_external_labels
+from .._runtime import Array, Matrix, Sparse, incidence
+from .._similarity import TanimotoNeighbors
 
 SIMILARITIES = ("tanimoto", "unit", "set")
 

@@ -3,11 +3,11 @@
 import numpy as np
 import scipy.sparse as sp
 
+from .._base import Training
 from .._engine import Tasks, join_rows, make_design
-from .._typing import Array, Sparse
+from .._runtime import Array, Sparse
 from ._matching import Matches, Pool
 from ._neighborhood import CoupledClassifier, Penalties
-from ._training import Training
 
 
 class MTLNeighborhoodClassifier(CoupledClassifier):

@@ -4,12 +4,19 @@ import warnings
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self
 
-from .._corpus import Corpus, ExternalCorpusMixin, resolve_external
-from .._parameters import check_automatic, check_choice, check_integer, check_real, resolve
-from .._typing import MatrixLike, Seed, Sparse
-from ._base import FlatClassifier
+from .._base import FlatClassifier, Training
+from .._data import Corpus, ExternalCorpusMixin, resolve_external
+from .._runtime import (
+    MatrixLike,
+    Seed,
+    Sparse,
+    check_automatic,
+    check_choice,
+    check_integer,
+    check_real,
+    resolve,
+)
 from ._matching import SIMILARITIES, Matches, match_classes
-from ._training import Training
 
 
 class BorrowingClassifier(ExternalCorpusMixin, FlatClassifier):

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from .._typing import Sparse
+from .._base import Training
+from .._runtime import Sparse
 from ._matching import Matches
 from ._neighborhood import NeighborhoodClassifier
-from ._training import Training
 
 
 class SSLNeighborhoodClassifier(NeighborhoodClassifier):

@@ -1,6 +1,6 @@
 """Single-task learning: each class on its own."""
 
-from ._base import FlatClassifier
+from .._base import FlatClassifier
 
 
 class STLClassifier(FlatClassifier):

@@ -2,12 +2,11 @@
 
 import numpy as np
 
+from .._base import Training
 from .._engine import Design, Settings, Tasks, make_design
-from .._sparse import incidence
-from .._typing import Array, Sparse
+from .._runtime import Array, Sparse, incidence
 from ._matching import Matches, Pool
 from ._neighborhood import CoupledClassifier
-from ._training import Training
 
 
 class TLNeighborhoodClassifier(CoupledClassifier):

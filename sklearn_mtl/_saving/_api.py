@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from .._atomic import replacing
+from .._runtime import replacing
 from ._container import read_container, write_container
 from ._decoding import Decoder
 from ._encoding import Encoder

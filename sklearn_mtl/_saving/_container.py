@@ -14,8 +14,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from .._typing import Array
-from .._version import __version__
+from .._runtime import Array, __version__
 from ._schema import VERSION
 from ._state import check_version
 

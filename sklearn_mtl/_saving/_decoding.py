@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array, Sparse
-from .._validation import index_problem
+from .._data import index_problem
+from .._runtime import Array, Sparse
 from ._allowed import (
     COLLECTIONS,
     DICTS,

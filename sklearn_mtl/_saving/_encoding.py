@@ -14,8 +14,8 @@ import numpy as np
 import scipy.sparse as sp
 from joblib import Memory
 
-from .._typing import Array, Sparse
-from .._validation import index_problem
+from .._data import index_problem
+from .._runtime import Array, Sparse
 from ._allowed import (
     COLLECTIONS,
     DICTS,

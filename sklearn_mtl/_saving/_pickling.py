@@ -11,7 +11,7 @@ from importlib.util import module_from_spec
 from types import ModuleType
 from typing import Any
 
-from .._version import __version__
+from .._runtime import __version__
 from ._allowed import allowed_constant, own_metrics
 from ._classes import defined
 from ._schema import CONSTRUCTED, OLD_PATHS, STORED, VERSION

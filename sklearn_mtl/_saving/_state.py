@@ -10,7 +10,7 @@ from dataclasses import fields, is_dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from .._version import __version__
+from .._runtime import __version__
 from ._changes import Change, RenamedClass, State
 from ._classes import defined
 from ._schema import MIGRATIONS, STORED, VERSION

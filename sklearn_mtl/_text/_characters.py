@@ -5,7 +5,7 @@ import unicodedata
 
 import numpy as np
 
-from .._typing import Array
+from .._runtime import Array
 from ._kernels import END, INVISIBLE, LETTER, MARK, SIMPLE, SPACE, SYMBOL, UNSPACED, look_up_codes
 
 #: The code of each character met so far, and 0 for the others. Filling it all would take seconds.

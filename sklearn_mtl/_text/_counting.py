@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._parallel import local_workers
-from .._typing import Array
+from .._runtime import Array, local_workers
 from . import _kernels
 from ._terms import (
     Terms,

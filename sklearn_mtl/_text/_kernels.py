@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from .._jit import inlined, kernel
-from .._typing import Array
+from .._runtime import Array, inlined, kernel
 
 # A character's code holds the code point of its folded form, and above that its kind.
 POINT = 2**21 - 1

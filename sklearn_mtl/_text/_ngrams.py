@@ -10,9 +10,16 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._parameters import check_choice, check_integer, check_n_jobs
-from .._sparse import index_dtype, output_csr
-from .._typing import Array, MatrixLike, Sparse
+from .._runtime import (
+    Array,
+    MatrixLike,
+    Sparse,
+    check_choice,
+    check_integer,
+    check_n_jobs,
+    index_dtype,
+    output_csr,
+)
 from . import _kernels
 from ._counting import Counts, count_terms
 from ._terms import Terms, spell

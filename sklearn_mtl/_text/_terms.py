@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Array
+from .._runtime import Array
 from . import _kernels
 from ._characters import encode
 

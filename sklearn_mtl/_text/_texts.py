@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-from .._typing import MatrixLike
+from .._runtime import MatrixLike
 
 
 def check_texts(X: MatrixLike, name: str = "X") -> list[str]:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._typing import Array
+from .._runtime import Array
 from . import _kernels
 
 

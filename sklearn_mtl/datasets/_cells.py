@@ -8,7 +8,7 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
-from .._hierarchy._reading import is_padding
+from .._data import is_padding
 from ._text import BadLine
 
 Row: TypeAlias = tuple[str, ...]

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
-from .._hierarchy import _headers as headers
-from .._hierarchy._headers import level_columns, matching, plain
+from .._data import level_columns, matching, plain
+from .._data._hierarchy import _headers as headers
 from ._cells import TOP, Row, Table, trim
 from ._text import BadLine
 

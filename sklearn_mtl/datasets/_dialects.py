@@ -8,9 +8,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from .._parameters import check_flag, check_integer
-from .._sparse import index_dtype, offsets
-from .._typing import Array
+from .._runtime import Array, check_flag, check_integer, index_dtype, offsets
 from ._svmlight import Rows, scan
 from ._text import BadLine
 

@@ -4,10 +4,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import Bunch, check_random_state
 
-from .._hierarchy import Hierarchy
-from .._parameters import check_integer, check_share
-from .._sparse import index_dtype, output_csr
-from .._typing import Array, Seed, Sparse
+from .._data import Hierarchy
+from .._runtime import Array, Seed, Sparse, check_integer, check_share, index_dtype, output_csr
 
 _TOPIC_SIZE = 100  # Words in a topic.
 _CLASSES_PER_FIELD = 8

@@ -10,8 +10,7 @@ from dataclasses import replace
 from itertools import chain, filterfalse, pairwise
 from typing import Any
 
-from .._hierarchy import Hierarchy, Label
-from .._hierarchy._reading import read_paths
+from .._data import Hierarchy, Label, read_paths
 from ._cells import Row, Table
 from ._text import BadLine
 

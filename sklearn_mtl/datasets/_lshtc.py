@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from .._sparse import as_tuples, offsets, output_csr
-from .._typing import Sparse
+from .._runtime import Sparse, as_tuples, offsets, output_csr
 from ._dialects import Reader
 from ._svmlight import Rows
 from ._text import Source, open_text

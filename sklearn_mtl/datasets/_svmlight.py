@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import uint64
 
-from .._jit import kernel
-from .._typing import Array
+from .._runtime import Array, kernel
 from ._text import BadLine
 
 _TAB, _NEWLINE, _SPACE, _HASH, _PLUS, _COMMA, _MINUS, _POINT, _ZERO, _COLON = b"\t\n #+,-.0:"

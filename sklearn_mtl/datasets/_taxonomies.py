@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from .._hierarchy import Hierarchy
-from .._hierarchy import _headers as headers
-from .._parameters import check_choice, check_flag, check_integer
+from .._data import Hierarchy
+from .._data._hierarchy import _headers as headers
+from .._runtime import check_choice, check_flag, check_integer
 from . import _cells as cells
 from . import _doubts as doubts
 from . import _layouts as layouts

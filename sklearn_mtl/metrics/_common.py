@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._labels import Labels, encode_any_labels
-from .._typing import Array, MatrixLike
+from .._data import Labels, encode_any_labels
+from .._runtime import Array, MatrixLike
 
 
 def encode_pair(y_true: MatrixLike, y_pred: MatrixLike) -> tuple[Labels, Labels]:

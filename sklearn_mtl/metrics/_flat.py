@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import make_scorer
 
-from .._labels import Labels, encode_any_labels, row_weights
-from .._typing import Array, MatrixLike, Sparse
+from .._data import Labels, encode_any_labels, row_weights
+from .._runtime import Array, MatrixLike, Sparse
 from ._common import check_same_kind, encode_pair, ratio
 
 

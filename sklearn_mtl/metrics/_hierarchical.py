@@ -7,11 +7,17 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.metrics import make_scorer
 
-from .._hierarchy import Hierarchy
-from .._labels import Labels
-from .._parameters import check_choice, check_flag
-from .._sparse import as_tuples, offsets, relation
-from .._typing import Array, MatrixLike, Sparse
+from .._data import Hierarchy, Labels
+from .._runtime import (
+    Array,
+    MatrixLike,
+    Sparse,
+    as_tuples,
+    check_choice,
+    check_flag,
+    offsets,
+    relation,
+)
 from ._common import encode_pair, ratio
 from ._lca import LcaScorer
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection
 from itertools import chain, pairwise
 
-from .._hierarchy import Hierarchy
-from .._typing import Array
+from .._data import Hierarchy
+from .._runtime import Array
 
 
 class LcaScorer:

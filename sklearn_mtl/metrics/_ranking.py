@@ -7,12 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array, gen_batches
 
-from .._labels import Labels, as_labels, encode_any_labels, row_weights
-from .._linear._scoring import top_k
-from .._parameters import check_flag, check_integer, check_real
-from .._typing import Array, MatrixLike, Sparse
-from .._validation import index_problem
-from .._wrapping import predict_top_k
+from .._base import predict_top_k, top_k
+from .._data import Labels, as_labels, encode_any_labels, index_problem, row_weights
+from .._runtime import Array, MatrixLike, Sparse, check_flag, check_integer, check_real
 from ._common import ratio
 
 #: Jain et al.'s constants for data on which they have not been estimated.

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._nesting import layer_with
-from .._typing import Array, MatrixLike
+from .._base import layer_with
+from .._runtime import Array, MatrixLike
 from ._drawing import Display, show_verbatim
 
 #: With more values than this along a side, there is no room for numbers in the cells.

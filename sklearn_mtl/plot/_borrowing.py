@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._nesting import layer_with
+from .._base import layer_with
 from ._drawing import Display, Names, name_of, shorten, show_verbatim
 
 _DEFAULT_CLASSES = 10

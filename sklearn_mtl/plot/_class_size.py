@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
-from .._labels import encode_any_labels
-from .._parameters import check_choice
-from .._typing import MatrixLike
+from .._data import encode_any_labels
+from .._runtime import MatrixLike, check_choice
 from ..metrics import class_size_report
 from ._drawing import Display, add_legend, check_models, line_style
 

@@ -6,12 +6,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from .._labels import encode_labels
-from .._parameters import check_share
-from .._selective._codes import Codes
-from .._selective._promise import tally
-from .._typing import Array, MatrixLike
-from ..metrics._common import check_same_kind
+from .._data import encode_labels
+from .._decisions import Codes, tally
+from .._runtime import Array, MatrixLike, check_share
+from ..metrics import check_same_kind
 from ._drawing import Display, add_legend, check_models, line_style
 
 

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._hierarchy import Hierarchy
-from .._typing import Array
+from .._data import Hierarchy
+from .._runtime import Array
 
 
 class Boxes(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_array
 
-from .._labels import Labels, encode_any_labels
-from .._typing import Array, MatrixLike
+from .._data import Labels, encode_any_labels
+from .._runtime import Array, MatrixLike
 from ._drawing import Display, add_legend, check_models, line_style
 
 _N_POINTS = 200

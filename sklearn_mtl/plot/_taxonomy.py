@@ -5,12 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._hierarchy import Hierarchy
-from .._nesting import layer_with
-from .._parameters import check_integer
-from .._typing import MatrixLike
-from ..metrics._common import encode_pair
-from ..metrics._hierarchical import mark_nodes
+from .._base import layer_with
+from .._data import Hierarchy
+from .._runtime import MatrixLike, check_integer
+from ..metrics import encode_pair, mark_nodes
 from ._drawing import Display, Names, add_legend, name_of, shorten, show_verbatim
 from ._icicle import Boxes, lay_out
 

@@ -11,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import murmurhash3_32
 from sklearn.utils.validation import check_is_fitted
 
-from ..._typing import MatrixLike
+from ..._runtime import MatrixLike
 from .._texts import check_texts
 from ._estimator import SentenceEncoder
 from ._rows import encode_distinct, unit_rows

@@ -8,8 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from ..._parameters import check_choice, check_flag, check_integer, check_n_jobs
-from ..._typing import MatrixLike
+from ..._runtime import MatrixLike, check_choice, check_flag, check_integer, check_n_jobs
 from .._texts import check_texts
 from ._cache import CACHE
 from ._pooling import POOLINGS

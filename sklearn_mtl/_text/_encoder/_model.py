@@ -13,7 +13,7 @@ import onnx
 from safetensors.numpy import load_file
 from threadpoolctl import ThreadpoolController
 
-from ..._parallel import local_workers
+from ..._runtime import local_workers
 from ._bert import bert_graph
 from ._files import Source, find_weights
 from ._network import Network, external_files

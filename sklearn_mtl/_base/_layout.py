@@ -1,0 +1,78 @@
+"""How weights are stored: feature by feature, so that a document reads only its own words'."""
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import gen_batches
+
+from .._runtime import (
+    FEWER_WEIGHTS,
+    Array,
+    Matrix,
+    Rows,
+    Sparse,
+    index_dtype,
+    kernel,
+    offsets,
+    require,
+)
+
+#: A column with a weight for this share of the classes is filled up with zeros. A full column is
+#: added to the scores with vector instructions, at a fifth of the cost for each entry. In text,
+#: about 1% of the words have such columns, and they are most of a document's work.
+_FILL_SHARE = 1 / 3
+#: Shorter columns cost too little to be worth it.
+_FILL_LENGTH = 16
+
+
+def by_feature(weights: Sparse, constant: float) -> tuple[Matrix, Array]:
+    """Return CSR weights as CSC or, if that is smaller, in Fortran order, and their intercept.
+
+    Their last column is that of a feature whose value is always ``constant``.
+    """
+    n_classes, n_features = weights.shape[0], weights.shape[1] - 1
+    lengths = np.zeros(n_features + 1, np.int64)
+    np.add.at(lengths, weights.indices, 1)  # `bincount` would copy the indices.
+    require(stored_bytes(lengths, n_classes), "the finished model", FEWER_WEIGHTS)
+    lengths = _filled(lengths, n_classes)
+    intercept = float(constant) * weights[:, -1].toarray().astype(float)
+    if 2 * lengths[:-1].sum() >= n_classes * n_features:
+        dense = np.empty(weights.shape, weights.dtype, "F")
+        for rows in gen_batches(n_classes, 64):  # All at once, SciPy would first make a CSC copy.
+            dense[rows] = weights[rows].toarray()
+        return dense[:, :-1], intercept
+
+    starts = offsets(lengths[:-1])
+    starts = starts.astype(index_dtype(starts[-1], *weights.shape))
+    classes, values = np.empty(starts[-1], starts.dtype), np.zeros(starts[-1], weights.dtype)
+    _transpose((weights.indptr, weights.indices, weights.data), (starts, classes, values))
+    coef = sp.csc_array((values, classes, starts), (n_classes, n_features))
+    coef.sum_duplicates()  # There are none, which SciPy now remembers.
+    return coef, intercept
+
+
+def stored_bytes(lengths: Array, n_classes: int) -> float:
+    """Return the size of the model whose features have these numbers of weights."""
+    return min(8 * _filled(lengths, n_classes).sum(), 4 * n_classes * len(lengths))
+
+
+def _filled(lengths: Array, n_classes: int) -> Array:
+    return np.where(lengths >= max(_FILL_SHARE * n_classes, _FILL_LENGTH), n_classes, lengths)
+
+
+@kernel
+def _transpose(rows: Rows, columns: Rows) -> None:
+    """Fill ``columns``, whose starts are set, leaving zeros in the gaps of the full ones."""
+    indptr, features, weights = rows
+    starts, classes, values = columns
+    n_classes, ends = len(indptr) - 1, starts[:-1].copy()
+    for c in range(n_classes):
+        for p in range(indptr[c], indptr[c + 1]):
+            j = features[p]
+            if j < len(ends):
+                q = starts[j] + c if starts[j + 1] - starts[j] == n_classes else ends[j]
+                classes[q], values[q] = c, weights[p]
+                ends[j] += 1
+    for j in range(len(ends)):
+        if starts[j + 1] - starts[j] == n_classes:
+            for c in range(n_classes):
+                classes[starts[j] + c] = c

@@ -1,0 +1,213 @@
+"""Transfer that learns how much to borrow from which external classes."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import Training, in_units
+from .._data import IndicatorFormat, check_features, encode_external_labels, resolve_external
+from .._flat import BorrowingClassifier
+from .._runtime import Array, Matrix, MatrixLike, Seed, Sparse
+from ._calibration import best_tempering, best_threshold, logistic_weights, temper
+from ._examples import Examples
+from ._parts import fit_part
+from ._scorer import candidates
+from ._topics import learn_topics, with_profiles
+
+_N_EXPLAINED = 5
+#: Where no rows can be held out.
+_TEMPERING = (0.5, -0.3)
+#: The most scores of a fold's held-out rows that are kept for calibration.
+_CALIBRATION_SCORES = 2**23
+
+
+class AdaptiveTransferClassifier(BorrowingClassifier):
+    """The recommended classifier for rare classes when there is an external corpus.
+
+    It fits a model of the external corpus, and describes each document by the external classes that
+    it resembles. These *profiles* join ``X`` as further features of a one-vs-rest linear model, so
+    each class learns which external classes speak for and against it. The profiles' strength is
+    chosen on held-out rows, and is 0 for a corpus that does not help. Held-out rows also calibrate
+    the probabilities and, with several labels a row, move the scores' 0 to the best macro-F1.
+
+    Pass several corpora as one, through `concatenate_corpora`. Each gets its own strength. Without
+    a corpus, the estimator warns and fits as `STLClassifier` does.
+
+    Parameters
+    ----------
+    alpha : float or "auto", default="auto"
+        Strength of the penalty on the target's weights. "auto" is 0.05, or 1 for the losses but
+        the logistic, times the square of the rows' mean length. If the mean weight is below 1, it
+        is also times that.
+    intercept_scaling : float or "auto", default="auto"
+        The value of the constant feature. "auto" is the rows' mean length, or 1 if ``alpha`` is
+        given.
+    class_weight : dict, "balanced" or None, default="balanced"
+        As in `STLClassifier`. The default favours rare classes; None may be a little more accurate
+        where a few classes hold most of the rows.
+    loss, tol, max_iter, prune, fit_intercept
+        As in `STLClassifier`, for the target's model.
+    n_jobs, device, random_state, verbose
+        As in `STLClassifier`.
+
+    Attributes
+    ----------
+    strengths_ : ndarray of shape (n_corpora,)
+        The squared length of a typical profile, relative to that of a typical row of ``X``.
+    neighbors_ : list of ndarray
+        For each of ``classes_``, the external classes that speak most for it: up to five labels,
+        the strongest first.
+    neighbor_weights_ : list of ndarray
+        Their weights in the class's model.
+    feature_coef_ : {ndarray, CSC array} of shape (n_classes, n_features)
+        The weights of the features. There is no ``coef_``, as the profiles are not linear in X.
+    profile_coef_ : {ndarray, CSC array} of shape (n_classes, n_external_classes)
+        The weights of the profile.
+    feature_importances_ : ndarray of shape (n_features,)
+        The summed absolute weights of each feature, as ``SelectFromModel`` takes them.
+    alpha_, classes_, intercept_, n_iter_, dual_gap_, n_features_in_, feature_names_in_
+        As in `STLClassifier`.
+
+    Examples
+    --------
+    The target's cats never purr, but the external ones do.
+
+    >>> from sklearn_mtl import AdaptiveTransferClassifier, Corpus
+    >>> #                  cat purr dog bark
+    >>> external = Corpus([[1, 1, 0, 0], [0, 0, 1, 1], [0, 1, 0, 0]], ["lion", "wolf", "lion"])
+    >>> model = AdaptiveTransferClassifier()
+    >>> model = model.fit([[1, 0, 0, 0], [0, 0, 1, 0]], ["cat", "dog"], external=external)
+    >>> [labels.tolist() for labels in model.neighbors_]
+    [['lion'], ['wolf']]
+    >>> model.predict([[0, 1, 0, 0], [0, 0, 0, 1]]).tolist()
+    ['cat', 'dog']
+    """
+
+    # The profiles' strength is chosen afresh in each fit, so old weights would not suit them.
+    warm_start = False
+
+    def __init__(
+        self,
+        *,
+        alpha: float | str = "auto",
+        class_weight: dict[Any, float] | str | None = "balanced",
+        loss: str = "log_loss",
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        prune: float = 0.01,
+        fit_intercept: bool = True,
+        intercept_scaling: float | str = "auto",
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.class_weight = class_weight
+        self.loss = loss
+        self.tol = tol
+        self.max_iter = max_iter
+        self.prune = prune
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.n_jobs = n_jobs
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @property
+    def feature_coef_(self) -> Matrix:
+        return self._coef[:, : self.n_features_in_]
+
+    @property
+    def profile_coef_(self) -> Matrix:
+        return self._coef[:, self.n_features_in_ :]
+
+    @property
+    def feature_importances_(self) -> Array:
+        return abs(self.feature_coef_).sum(axis=0)
+
+    def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
+        return in_units(X, weights, 0.05 if self.loss == "log_loss" else 1.0, 1.0)
+
+    def _train(self, training: Training, **data: Any) -> Sparse:
+        n_features, corpus = training.X.shape[1], resolve_external(self, training.X, **data)
+        self._topics, names, examples = [], np.empty(0), Examples.distinct(training, None)
+        if corpus is not None:
+            self._topics = learn_topics(training, examples, corpus, loss=self.loss)
+            names = encode_external_labels(corpus.y).classes
+        if not any(topics.scale for topics in self._topics):
+            self._warn_of_nothing_to_borrow(corpus)
+        self.strengths_ = np.array([topics.strength for topics in self._topics])
+        is_distinct = examples.documents.terms is training.X
+        training.X = with_profiles(training.X, self._topics)
+        features = (
+            training.X if is_distinct else with_profiles(examples.documents.terms, self._topics)
+        )
+        self._calibrate(training, examples.with_features(features))
+        training.n_iter, training.worst_gap = 0, 0.0  # They are the target model's, as tol is.
+        weights = super()._train(training)
+
+        borrowed, self.neighbors_, self.neighbor_weights_ = weights[:, n_features:-1], [], []
+        for start, stop in pairwise(borrowed.indptr):
+            values = borrowed.data[start:stop]
+            best = np.argsort(-values)[: min(_N_EXPLAINED, np.count_nonzero(values > 0))]
+            self.neighbors_.append(names[borrowed.indices[start:stop][best]])
+            self.neighbor_weights_.append(values[best])
+        return weights
+
+    def _calibrate(self, training: Training, examples: Examples) -> None:
+        """Set the tempering of one label a row, or the log-odds' line and the threshold."""
+        self._tempering: Array | None = np.array(_TEMPERING)
+        self._logistic, self._threshold = np.array([1.0, 0.0]), 0.0
+        if not (parts := list(self._held_out(training, examples))):
+            return
+        scores, truth, importance = map(np.concatenate, zip(*parts, strict=True))
+        if training.labels.indicator_format is None:
+            self._tempering = best_tempering(scores, truth, importance, np.array(_TEMPERING))
+            return
+        best = candidates(scores)
+        self._threshold = best_threshold(scores[best], truth[best], best[1])
+        inputs = np.dstack([scores[best] - self._threshold, np.ones(best[1].shape)])
+        self._logistic = logistic_weights(inputs, truth[best], np.array([1, self._threshold]))
+        self._logistic[0] = max(self._logistic[0], 0.01)  # Probabilities must rise with scores.
+
+    def _held_out(self, training: Training, examples: Examples) -> Iterator[tuple[Array, ...]]:
+        """Yield each fold's scores, truth and importance."""
+        X, members, weights = examples.documents.features, examples.members, examples.weights
+        for train, test in examples.folds(training.random_state):
+            model = fit_part(training, X[train], members[:, train], weights[train], loss=self.loss)
+            test = test[:: 1 + len(test) * members.shape[0] // _CALIBRATION_SCORES]
+            scores = model.decision_function(examples.held_out(train, test).features)
+            truth = members[:, test].T.astype(bool)
+            yield scores.astype(np.float32), truth.toarray(), examples.importance[test]
+
+    def _set_model(
+        self,
+        classes: Array,
+        indicator_format: IndicatorFormat | None,
+        weights: Sparse,
+        intercept_scaling: float,
+    ) -> None:
+        super()._set_model(classes, indicator_format, weights, intercept_scaling)
+        self._coef = vars(self).pop("coef_")
+        self.intercept_ -= self._threshold
+
+    def _weights(self) -> Matrix:
+        return self._coef
+
+    def _check_input(self, X: MatrixLike) -> Matrix:
+        if "_coef" not in vars(self):
+            check_is_fitted(self, "intercept_")
+        return with_profiles(check_features(self, X, reset=False), self._topics)
+
+    def _probabilities(self, scores: Array) -> Array:
+        if self._indicator_format is not None:
+            return expit(self._logistic[0] * scores + self._logistic[1]).astype(scores.dtype)
+        if self._tempering is None:
+            return super()._probabilities(scores)
+        return softmax(temper(scores, self._tempering), axis=1)

@@ -1,0 +1,66 @@
+"""Turning scores into probabilities, and into labels, as held-out rows suggest."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, softmax
+
+from .._runtime import Array
+
+
+def temper(scores: Array, tempering: Array) -> Array:
+    """Scale each row by ``exp(a) (1 + lead)^b``, where lead is its best score less its mean.
+
+    With b under 0 this takes the edge off large leads, which are the most overconfident.
+    """
+    deficits = scores - scores.max(axis=1, keepdims=True)
+    slopes = np.exp(tempering[0]) * (1 - deficits.mean(axis=1, keepdims=True)) ** tempering[1]
+    return deficits * slopes.astype(scores.dtype)
+
+
+def best_tempering(scores: Array, truth: Array, row_weights: Array, start: Array) -> Array:
+    """Return the ``(a, b)`` of `temper` whose softmax has the lowest Brier score."""
+    log_leads = np.log1p(scores.max(axis=1) - scores.mean(axis=1))
+    row_weights = row_weights / row_weights.mean()
+
+    def objective(tempering: Array) -> tuple[float, Array]:
+        logits, away = temper(scores, tempering), tempering - start
+        chances = softmax(logits, axis=1)
+        errors = chances - truth
+        value = row_weights @ np.vecdot(errors, errors)
+        errors -= np.vecdot(chances, errors)[:, None]
+        slopes = 2 * row_weights * np.vecdot(chances * errors, logits)
+        return value + away @ away / 4, np.r_[slopes.sum(), slopes @ log_leads] + away / 2
+
+    bounds, options = [(-8, 4), (-1, 0)], {"ftol": 1e-5, "maxfun": 30}
+    return minimize(objective, start, jac=True, bounds=bounds, options=options).x
+
+
+def logistic_weights(inputs: Array, truth: Array, start: Array) -> Array:
+    """Regress ``truth`` on the last axis of ``inputs``, with a light pull to ``start``."""
+    inputs, truth = inputs.reshape(truth.size, -1), truth.ravel()
+
+    def objective(weights: Array) -> tuple[float, Array]:
+        logits, away = inputs @ weights, weights - start
+        value = np.logaddexp(0, logits).sum() - logits[truth].sum() + away @ away / 2
+        return value, (expit(logits) - truth) @ inputs + away
+
+    return minimize(objective, start, jac=True, method="L-BFGS-B").x
+
+
+def best_threshold(scores: Array, truth: Array, columns: Array) -> float:
+    """Return the threshold with the best macro-F1, if each row also gets its best candidate.
+
+    All three are rows x candidates. ``columns`` gives their classes.
+    """
+    is_best = scores == scores.max(axis=1, keepdims=True)
+
+    def count(chosen: Array) -> Array:
+        return np.bincount(columns[chosen], minlength=columns.max() + 1)
+
+    def macro_f1(threshold: float) -> float:
+        chosen = (scores > threshold) | is_best
+        return np.mean(2 * count(chosen & truth) / np.maximum(count(chosen) + n_true, 1))
+
+    # From half as many labels as are true, to four times as many.
+    n_true, shares = count(truth), truth.mean() * np.geomspace(0.5, 4, 25)
+    return float(max(np.quantile(scores, 1 - np.minimum(shares, 1)), key=macro_f1))

@@ -1,0 +1,151 @@
+"""The distinct training rows, and the folds in which they are held out.
+
+A copy of a held-out row must not stay behind to teach its label, so equal rows become one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.preprocessing import normalize
+
+from .._base import Training
+from .._data import row_weights
+from .._runtime import Array, Matrix, Sparse, row_lengths
+from ..model_selection import RareClassKFold
+from ._documents import Documents, stack
+
+_ENOUGH_HELD_OUT = 3000
+_FEWEST_HELD_OUT = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    documents: Documents
+    #: CSR, classes x rows.
+    members: Sparse
+    #: The summed weights of each row's copies, with any class weights.
+    weights: Array
+    #: Without class weights, 1 for a typical row, and rising only as the logarithm above that.
+    #: New texts resemble the distinct ones, not the few that make up most of the traffic.
+    importance: Array
+    #: The rows that are classes' names. They are never held out.
+    is_name: Array
+
+    @classmethod
+    def distinct(cls, training: Training, vectors: Array | None) -> Self:
+        """Merge the rows that are equal and have equal labels, and drop those of no weight."""
+        rows = np.flatnonzero(training.row_weights)
+        given = row_weights(training.labels, training.sample_weight, None)[rows]
+        texts = _numbers(training.X, vectors)[rows]
+        first, copies = _first_and_copies(texts, _numbers(training.labels.members.T.tocsr())[rows])
+        totals = np.bincount(texts, given)
+        typical = np.median(totals[totals > 0])
+        # The labels of one text keep their proportions.
+        repeats = np.maximum(totals[texts] / typical, 1)
+        importance = np.bincount(copies, given / typical * (1 + np.log(repeats)) / repeats)
+        weights, kept = np.bincount(copies, training.row_weights[rows]), rows[first]
+        X, members = training.X, training.labels.members
+        if len(kept) < X.shape[0]:
+            X, members = X[kept], members[:, kept]
+            vectors = None if vectors is None else vectors[kept]
+        return cls(
+            Documents(X, vectors, X), members, weights, importance, np.zeros(len(kept), bool)
+        )
+
+    def with_names(self, names: Documents, members: Sparse) -> Self:
+        """Add names as rows of weight 1. An example that repeats its class's name is that name."""
+        own, ones = self.documents, np.ones(len(names))
+        X, vectors = stack(own.terms, names.terms), stack(own.vectors, names.vectors)
+        members = sp.hstack([self.members, members], "csr")
+        first, copies = _first_and_copies(_numbers(X, vectors), _numbers(members.T.tocsr()))
+        is_name = np.isin(np.arange(len(first)), copies[len(own) :])
+        weights, importance = np.r_[self.weights, ones], np.r_[self.importance, ones]
+        both = type(self)(Documents(X, vectors, X), members, weights, importance, is_name[copies])
+        return both[first]
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, rows: Array) -> Self:
+        by_row = self.weights[rows], self.importance[rows], self.is_name[rows]
+        return type(self)(self.documents[rows], self.members[:, rows], *by_row)
+
+    def with_features(self, features: Matrix) -> Self:
+        return replace(self, documents=replace(self.documents, features=features))
+
+    @property
+    def sizes(self) -> Array:
+        """The number of examples of each class, without its names."""
+        return self.members @ (~self.is_name).astype(np.float64)
+
+    @property
+    def is_only_named(self) -> Array:
+        return (self.sizes == 0) & (np.diff(self.members.indptr) > 0)
+
+    def folds(self, random_state: np.random.RandomState) -> Iterator[tuple[Array, Array]]:
+        """Yield the rows to train on and to hold out: enough folds to tune on, or none."""
+        rows = np.flatnonzero(~self.is_name)
+        members = self.members[:, rows]
+        # Each class keeps at least one example to train on.
+        is_needed = (self.sizes == 1) @ members > 0
+        if np.count_nonzero(~is_needed) < _FEWEST_HELD_OUT:
+            return
+        n_splits, n_held_out = max(3, len(rows) // _ENOUGH_HELD_OUT), 0
+        splitter = RareClassKFold(n_splits, shuffle=True, random_state=random_state)
+        for _, test in splitter.split(rows, members.T.tocsr()):
+            yield np.setdiff1d(np.arange(len(self)), rows[test]), rows[test]
+            if (n_held_out := n_held_out + len(test)) >= _ENOUGH_HELD_OUT * 2 / 3:
+                return
+
+    def held_out(self, train: Array, test: Array) -> Documents:
+        """Return the ``test`` rows as they would be if they were new.
+
+        A vectoriser that learned its terms from these rows drops the other terms of a new text, and
+        then normalises what is left. That makes new texts look more familiar than held-out ones.
+        """
+        documents, X = self.documents[test], self.documents.terms
+        if not sp.issparse(X) or not _used_columns(X).all():
+            return documents
+        for norm in ("l2", "l1"):
+            lengths = (abs(X).sum(axis=1) if norm == "l1" else row_lengths(X))[
+                np.diff(X.indptr) > 0
+            ]
+            if np.allclose(lengths, lengths[0], rtol=1e-3, atol=0):
+                terms = documents.terms.copy()
+                terms.data *= _used_columns(X[train])[terms.indices]
+                terms = normalize(terms, norm) * float(lengths[0])
+                features = sp.hstack([terms, documents.features[:, X.shape[1] :]], "csr")
+                return Documents(terms, documents.vectors, features)
+        return documents
+
+
+def _used_columns(X: Sparse) -> Array:
+    return np.bincount(X.indices, minlength=X.shape[1]) > 0
+
+
+def _numbers(X: Matrix, vectors: Array | None = None) -> Array:
+    """Give equal rows the same number."""
+    if sp.issparse(X):
+        if not X.data.all():
+            X = X.copy()
+            X.eliminate_zeros()
+        spans = pairwise(X.indptr.tolist())
+        keys = (X.indices[a:b].tobytes() + X.data[a:b].tobytes() for a, b in spans)
+    else:
+        keys = (row.tobytes() for row in X)
+    if vectors is not None:
+        keys = (key + vector.tobytes() for key, vector in zip(keys, vectors, strict=True))
+    seen: dict[bytes, int] = {}
+    return np.fromiter((seen.setdefault(key, len(seen)) for key in keys), np.int64, X.shape[0])
+
+
+def _first_and_copies(texts: Array, label_sets: Array) -> tuple[Array, Array]:
+    """Return the rows where each pair first appears, and each row's position among those."""
+    pairs = texts * (label_sets.max() + 1) + label_sets
+    _, first, copies = np.unique(pairs, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[copies]

@@ -1,0 +1,182 @@
+"""`TaxonomyClassifier`'s model: evidence, blended and calibrated as held-out rows suggest."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, log_softmax, softmax
+from sklearn.utils import gen_batches
+
+from .._base import Training, top_k
+from .._runtime import Array, Sparse
+from ._blending import blend, fair_bonus
+from ._calibration import best_tempering, best_threshold, logistic_weights, temper
+from ._documents import Documents
+from ._evidence import Evidence, Voters
+from ._examples import Examples
+from ._kinds import KINDS
+from ._names import Names
+
+#: Blends are compared on this many of a row's best classes.
+N_CANDIDATES = 60
+#: Taken off the learned weight of log(class size). It buys macro-F1 for little accuracy.
+_RARITY_BONUS = 0.5
+_BATCH_SCORES = 2**19
+#: The most scores of held-out rows that are kept for calibration.
+_CALIBRATION_SCORES = 2**23
+#: Where no rows can be held out: without vectors, and with them.
+_TEMPERINGS = (0.0, -0.55), (0.0, -0.55)
+
+
+@dataclass(frozen=True, eq=False)
+class _HeldOut:
+    """A batch of rows, and the evidence of models that have not seen them."""
+
+    evidence: Evidence
+    documents: Documents
+    voters: Voters
+    truth: Array
+    importance: Array
+    #: The classes that have a row in this fold's batches.
+    can_be_true: Array
+
+    def kinds(self) -> Iterator[tuple[str, Array]]:
+        return self.evidence.of(self.documents, self.voters)
+
+
+class Scorer:
+    """Scores are log-probabilities with one label a row, and else log-odds less a threshold."""
+
+    def __init__(
+        self, training: Training, examples: Examples, lineage: Sparse, names: Names | None
+    ) -> None:
+        self._is_multi_label = training.labels.indicator_format is not None
+        has_vectors = examples.documents.vectors is not None
+        # These stand where no rows can be held out.
+        self.weights = {
+            name: kind.weight_beside_vectors if has_vectors else kind.weight
+            for name, kind in KINDS.items()
+        }
+        self._tempering, self._is_normalised = np.array(_TEMPERINGS[has_vectors]), True
+        self._logistic, self._thresholds = np.array([1.0, 0, 0, 0, 0, 0]), 0.0
+        if batches := list(_held_out(training, examples, lineage, names)):
+            self._blend(batches)
+            (self._calibrate_labels if self._is_multi_label else self._calibrate_softmax)(batches)
+        batches.clear()  # Their models are as large as the next.
+        self.evidence = Evidence(training, examples, lineage, names)
+        one = examples.documents[:1]
+        kinds = self.evidence.of(one, self.evidence.voters(one))
+        self.weights = {name: self.weights[name] for name, _ in kinds}
+
+    def scores(self, documents: Documents, voters: Voters) -> Array:
+        """Score a batch of rows."""
+        own, total = self._sum(self.evidence.of(documents, voters))
+        if self._is_multi_label:
+            inputs = _logistic_inputs(own, total, self.evidence)
+            terms = zip(self._logistic, inputs, strict=True)
+            return sum(weight * term for weight, term in terms) - self._thresholds
+        tempered = temper(total, self._tempering)
+        return log_softmax(tempered, axis=1) if self._is_normalised else tempered
+
+    def probabilities(self, scores: Array) -> Array:
+        return expit(scores + self._thresholds) if self._is_multi_label else softmax(scores, axis=1)
+
+    def _sum(self, kinds: Iterator[tuple[str, Array]]) -> tuple[Array, Array]:
+        """Return the classes' own scores, and the blend of all the evidence."""
+        name, own = next(kinds)
+        total = np.multiply(own, self.weights[name], dtype=np.float64)
+        for name, kind in kinds:
+            if weight := self.weights.get(name):
+                total += weight * kind
+        return own, total
+
+    def _blend(self, batches: list[_HeldOut]) -> None:
+        # A class of one example is never held out. As a rival that never wins, it would teach the
+        # blend to shun small classes.
+        n_candidates = min(N_CANDIDATES, *(batch.can_be_true.sum() for batch in batches))
+        parts = []
+        for batch in batches:
+            kinds = dict(batch.kinds())
+            total = np.where(batch.can_be_true, self._sum(iter(kinds.items()))[1], -np.inf)
+            best = candidates(total, n_candidates)
+            evidence = np.dstack([np.broadcast_to(k, total.shape)[best] for k in kinds.values()])
+            parts.append((evidence, batch.truth[best], batch.importance))
+        evidence, truth, importance = map(np.concatenate, zip(*parts, strict=True))
+        default = np.array([self.weights[name] for name in kinds])
+        sources = np.array([KINDS[name].source for name in kinds])
+        weights = blend(evidence, truth, importance, default, sources)
+        self.weights |= zip(kinds, weights.tolist(), strict=True)
+        self.weights["log size"] -= _RARITY_BONUS
+        # The likeliest class is seldom one that is only named, so the best guesses slight them.
+        is_only_named = evidence[..., list(kinds).index("only a name")] > 0
+        if (is_only_named & truth).any():
+            self.weights["only a name"] += fair_bonus(evidence @ weights, truth, is_only_named)
+
+    def _calibrate_softmax(self, batches: list[_HeldOut]) -> None:
+        # Every class counts here: thousands of unlikely ones add up.
+        parts = [
+            (self._sum(batch.kinds())[1].astype(np.float32), batch.truth, batch.importance)
+            for batch in batches[:: 1 + len(batches) * _BATCH_SCORES // _CALIBRATION_SCORES]
+        ]
+        scores, truth, importance = map(np.concatenate, zip(*parts, strict=True))
+        self._tempering = best_tempering(scores, truth, importance, self._tempering)
+
+    def _calibrate_labels(self, batches: list[_HeldOut]) -> None:
+        parts = []
+        for batch in batches:
+            own, total = self._sum(batch.kinds())
+            best, terms = candidates(total), _logistic_inputs(own, total, batch.evidence)
+            inputs = np.dstack([np.broadcast_to(term, total.shape)[best] for term in terms])
+            parts.append((inputs, batch.truth[best], best[1]))
+        inputs, truth, columns = map(np.concatenate, zip(*parts, strict=True))
+        self._logistic = logistic_weights(inputs, truth, self._logistic)
+        self._thresholds = best_threshold(inputs @ self._logistic, truth, columns)
+
+
+def candidates(scores: Array, count: int = N_CANDIDATES) -> tuple[Array, Array]:
+    """Return the index of each row's best classes."""
+    return np.arange(len(scores))[:, None], top_k(scores, min(count, scores.shape[1]))[0]
+
+
+def _logistic_inputs(own: Array, total: Array, evidence: Evidence) -> tuple[Array | float, ...]:
+    # Differences only: the blend's level moves with the number of training rows.
+    best, mean = total.max(axis=1, keepdims=True), total.mean(axis=1, keepdims=True)
+    return own, total - best, total - mean, 1.0, evidence.log_sizes, np.log1p(best - total)
+
+
+def _held_out(
+    training: Training, examples: Examples, lineage: Sparse, names: Names | None
+) -> Iterator[_HeldOut]:
+    members = examples.members
+    for train, test in examples.folds(training.random_state):
+        documents, truth = examples.held_out(train, test), members[:, test].T.astype(bool).tocsr()
+        train = _leave_only_names(examples, train, test, training.random_state)
+        evidence = Evidence(training, examples[train], lineage, names)
+        (likeness, voters), can_be_true = evidence.voters(documents), truth.sum(axis=0) > 0
+        for rows in gen_batches(len(test), max(1, _BATCH_SCORES // members.shape[0])):
+            yield _HeldOut(
+                evidence,
+                documents[rows],
+                (likeness[rows], voters[rows]),
+                truth[rows].toarray(),
+                examples.importance[test[rows]],
+                can_be_true,
+            )
+
+
+def _leave_only_names(
+    examples: Examples, train: Array, test: Array, random_state: np.random.RandomState
+) -> Array:
+    """Take from ``train`` the examples of a few small classes, if some have only a name.
+
+    Those have no row to hold out, so these stand in for them.
+    """
+    if not (share := examples.is_only_named.mean()):
+        return train
+    members = examples.members
+    tested = np.flatnonzero(members[:, test].sum(axis=1) * (members @ examples.is_name))
+    tested = random_state.permutation(tested)
+    smallest = tested[np.argsort(examples.sizes[tested], kind="stable")]
+    stand_ins = smallest[: round(np.clip(share, 0.1, 0.3) * len(tested))]
+    is_hidden = (members[stand_ins].sum(axis=0) > 0) & ~examples.is_name
+    return train[~is_hidden[train]]

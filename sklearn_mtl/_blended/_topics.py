@@ -1,0 +1,152 @@
+"""Features that say which external classes a document resembles, and how much to trust them.
+
+A logistic model of the external corpus scores every external class. A document's *profile* is a
+softened softmax of its best scores. Two documents then look alike when they resemble the same
+external classes, even if they share no word. The profile is longer where the best score stands out
+more, so a document of words that the corpus has never seen has none.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._base import Training, typical_length
+from .._data import ConcatenatedLabels, Corpus, Labels, encode_external_labels
+from .._flat import STLClassifier
+from .._runtime import Array, Matrix, Sparse, offsets, row_lengths
+from ._examples import Examples
+from ._parts import fit_part
+
+# Chosen on validation data, for rows of unit length.
+_EXTERNAL_ALPHA = 0.03
+_TEMPERATURE = 4.0
+_PROFILE_SIZE = 100
+
+_STRENGTHS = (0.0, 0.2, 0.45, 0.9, 1.8)
+#: For a target that is too small to hold rows out.
+_UNTESTED_STRENGTH = 0.45
+#: Strengths are compared on a sample of the classes that has about this many rows.
+_TUNING_ROWS = 4000
+
+
+@dataclass(frozen=True, eq=False)
+class Topics:
+    """One external corpus as a feature extractor."""
+
+    classes: Array
+    model: STLClassifier
+    #: Gives a typical target document's profile the length of a typical target row.
+    scale: float = 1.0
+    #: The squared length of a typical profile, relative to that.
+    strength: float = 1.0
+    temperature: float = _TEMPERATURE
+    #: The most external classes in a profile.
+    size: int = _PROFILE_SIZE
+
+    @classmethod
+    def learn(cls, training: Training, X: Matrix, labels: Labels, target: Matrix) -> Self:
+        length = typical_length(X)
+        units = {"alpha": _EXTERNAL_ALPHA * length**2, "intercept_scaling": length}
+        model = fit_part(training, X, labels.members, fit_intercept=True, **units)
+        model.intercept_[:] = 0  # The sizes of external classes say nothing about the target's.
+        topics = cls(labels.classes, model)
+        sample = target[:: 1 + target.shape[0] // _TUNING_ROWS]
+        unscaled = np.sqrt(np.mean(row_lengths(topics.profiles(sample)) ** 2))
+        return replace(topics, scale=typical_length(sample) / unscaled if unscaled else 0.0)
+
+    def profiles(self, X: Matrix) -> Sparse:
+        """Return CSR rows x external classes."""
+        if not self.strength:
+            return sp.csr_array((X.shape[0], len(self.classes)), dtype=X.dtype)
+        batches = self.model._in_batches(X, lambda scores, _: self._profiles(scores))
+        shares, columns, lengths = map(np.concatenate, zip(*batches, strict=True))
+        shares *= self.scale * self.strength**0.5
+        return sp.csr_array((shares, columns, offsets(lengths)), (X.shape[0], len(self.classes)))
+
+    def _profiles(self, scores: Array) -> tuple[Array, Array, Array]:
+        """Return the values and columns of the rows' profiles, end to end, and their numbers."""
+        # A score of 0, for no evidence, gives even a lone class something to stand out from.
+        scores = np.concatenate([scores, np.zeros_like(scores[:, :1])], axis=1)
+        size = min(self.size, scores.shape[1] - 1)
+        best = np.argpartition(-scores, size, axis=1)[:, : size + 1]
+        kept = np.take_along_axis(scores, best, axis=1)
+        top = kept.max(axis=1, keepdims=True)
+        shares = np.exp((kept - top) / self.temperature)
+        shares -= shares[:, -1:].copy()
+        lengths = np.linalg.norm(shares, axis=1, keepdims=True)
+        shares *= np.sqrt(top - kept[:, -1:]) / np.where(lengths > 0, lengths, 1)
+        is_class = best < scores.shape[1] - 1
+        return shares[is_class], best[is_class], is_class.sum(axis=1)
+
+
+def learn_topics(
+    training: Training, examples: Examples, corpus: Corpus, **target_model: object
+) -> list[Topics]:
+    """Model each part of ``corpus``, and choose its strength on held-out target rows.
+
+    ``target_model`` holds the parameters of the flat model that will use the profiles.
+    """
+    if isinstance(corpus.y, ConcatenatedLabels):
+        parts = list(corpus.y.parts.values())
+    else:
+        parts = [encode_external_labels(corpus.y)]
+    bounds = offsets(np.array([part.members.shape[1] for part in parts]))
+    learned = [
+        Topics.learn(training, corpus.X[start:stop], part, examples.documents.terms)
+        for part, start, stop in zip(parts, bounds, bounds[1:], strict=False)
+    ]
+    # Each corpus is judged by what it adds to those before it.
+    chosen: list[Topics] = []
+    for topics in learned:
+        strength = _best_strength(training, examples, chosen, topics, target_model)
+        chosen.append(replace(topics, strength=strength))
+    return chosen
+
+
+def with_profiles(X: Matrix, topics: list[Topics]) -> Matrix:
+    """Append the profiles to X as further columns."""
+    if not topics:
+        return X
+    return sp.hstack([sp.csr_array(X), *(part.profiles(X) for part in topics)], "csr")
+
+
+def _best_strength(
+    training: Training,
+    examples: Examples,
+    others: list[Topics],
+    topics: Topics,
+    target_model: dict[str, object],
+) -> float:
+    """Return the strength that ranks held-out rows best, or 0 unless it clearly helps."""
+    members, random_state = examples.members, training.random_state
+    classes = random_state.permutation(members.shape[0])
+    n_classes = np.searchsorted(np.cumsum(members.sum(axis=1)[classes]), _TUNING_ROWS) + 1
+    members = members[classes[: max(n_classes, 8)]]
+    rows = np.sort(random_state.permutation(np.unique(members.indices))[: 2 * _TUNING_ROWS])
+    examples = replace(examples, members=members)[rows]
+    if members.shape[0] < 2 or not (folds := list(examples.folds(random_state))):
+        return _UNTESTED_STRENGTH
+
+    terms, members, weights = examples.documents.terms, examples.members, examples.weights
+    own, profiles = sp.csr_array(with_profiles(terms, others)), topics.profiles(terms)
+    results = []
+    for strength in _STRENGTHS:
+        X, ranks = sp.hstack([own, profiles * strength**0.5], "csr"), []
+        for train, test in folds:
+            model = fit_part(training, X[train], members[:, train], weights[train], **target_model)
+            ranks.append(_reciprocal_ranks(model.decision_function(X[test]), members[:, test]))
+        results.append(np.concatenate(ranks))
+
+    tested = np.concatenate([test for _, test in folds])
+    gains = (np.array(results) - results[0]) * examples.importance[tested]
+    best = gains.mean(axis=1).argmax()
+    standard_error = gains[best].std() / np.sqrt(gains.shape[1])
+    return _STRENGTHS[best] if gains[best].mean() > 2 * standard_error else 0.0
+
+
+def _reciprocal_ranks(scores: Array, members: Sparse) -> Array:
+    """Return 1 over the rank of each row's best true class."""
+    best_true = scores.max(axis=1, where=members.T.toarray() > 0, initial=-np.inf, keepdims=True)
+    return 1 / np.count_nonzero(scores >= best_true, axis=1)

@@ -1,0 +1,7 @@
+"""Accepting only the predictions that are safe."""
+
+from ._codes import Codes
+from ._estimator import SelectiveClassifier
+from ._promise import tally
+
+__all__ = ["Codes", "SelectiveClassifier", "tally"]

@@ -1,0 +1,146 @@
+"""Blocks of tasks from start to finish on the card, in waves that fit its memory."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import scipy.sparse as sp
+from joblib import delayed
+from sklearn.utils import gen_batches
+
+from .._cuda import (
+    LANES,
+    MAX_WARPS,
+    DeviceArray,
+    _runtime,
+    empty,
+    launch,
+    upload,
+    upload_csr,
+    zeros,
+)
+from .._runtime import Array, Sparse, index_dtype, offsets, run_jobs
+from . import _lanes
+from ._block import Cancellation, Progress, Settings, Solution, finish_block, lay_out
+from ._design import Design
+from ._losses import LOSSES
+from ._tasks import Tasks
+from ._wave import Wave, block_bytes, sharers
+
+#: The rest is for a block's pruned weights and for the sparse inputs of a wave.
+_WAVE_SHARE = 0.85
+
+
+def solve_on_card(
+    design: Design,
+    blocks: Sequence[Tasks],
+    settings: Settings,
+    seeds: Array,
+    cancellation: Cancellation,
+    n_jobs: int | None,
+) -> Iterator[Solution]:
+    """Yield each block's solution. ``n_jobs`` is for Newton's method, which runs on the host."""
+    _runtime.release_memory()
+    by_row = upload(design.squared_norms, np.float32), upload(design.heavy_values, np.float32)
+    rows = *upload_csr(design.rows), *by_row
+    readout = *upload_csr(design.readout), upload(design.reach, np.float32), len(design.used)
+
+    def solve_wave(blocks: Sequence[Tasks], seeds: Array) -> Iterator[Solution]:
+        progress = [Progress(design, tasks, settings) for tasks in blocks]
+        wave = Wave(design, rows, blocks, LOSSES[settings.loss], progress[0].tol, seeds)
+
+        def goes_on(b: int) -> bool:
+            _, signals = _effects(design, readout, wave.coordinates[b])
+            return progress[b].goes_on(wave.passes[b], wave.gaps[b], signals.max())
+
+        active = np.arange(len(blocks))
+        while len(active):
+            wave.iterate(active)
+            active = active[[goes_on(b) for b in active.tolist()]]
+        wave.finish()
+
+        stalled = [number for number, block in enumerate(progress) if not block.is_solved]
+        # A generator, so that the host holds the coordinates of a few blocks only.
+        jobs = (
+            delayed(_finish_on_host)(
+                design, blocks[b], settings, wave.coordinates[b].get(), progress[b], cancellation
+            )
+            for b in stalled
+        )
+        finished = run_jobs(jobs, n_jobs)
+        for number, (tasks, block) in enumerate(zip(blocks, progress, strict=True)):
+            if block.is_solved:
+                weights = _prune(design, readout, wave.coordinates[number], tasks, settings.prune)
+                yield Solution(weights, block.n_iter, block.gaps[: len(tasks)])
+            else:
+                yield next(finished)
+        yield from finished  # Nothing is left, but joblib releases its workers at the end.
+
+    for span in _waves(len(blocks), block_bytes(design, blocks[0].prior is not None)):
+        yield from solve_wave(blocks[span], seeds[span])
+        _runtime.release_memory()
+
+
+def _waves(n_blocks: int, block_bytes: int) -> Iterator[slice]:
+    """Cut the blocks into the fewest waves that fit, of even size."""
+    free = int(_WAVE_SHARE * _runtime.free_memory())
+    if block_bytes > free:
+        raise MemoryError(
+            f"Training {LANES} classes at a time needs {block_bytes / 2**20:,.1f} MiB of GPU "
+            f"memory beside X, and {free / 2**20:,.1f} MiB can be had. Use device='cpu'."
+        )
+    n_waves = _runtime.groups(n_blocks, min(free // block_bytes, _runtime.MAX_GRID_HEIGHT))
+    return gen_batches(n_blocks, _runtime.groups(n_blocks, n_waves))
+
+
+def _finish_on_host(
+    design: Design,
+    tasks: Tasks,
+    settings: Settings,
+    coordinates: Array,
+    progress: Progress,
+    cancellation: Cancellation,
+) -> Solution:
+    block = lay_out(design, tasks, settings)
+    lanes = _lanes.zeros(len(coordinates), block.costs.shape[1])
+    lanes[:] = coordinates[:, : lanes.shape[1]]
+    return finish_block(design, tasks, block, settings, lanes, progress, cancellation)
+
+
+def _effects(
+    design: Design, readout: tuple[DeviceArray, ...], coordinates: DeviceArray
+) -> tuple[Array, Array]:
+    """Return the largest effect in each lane of one block, and the squared signal."""
+    grid = (sharers(len(design.used)),)
+    effects = empty((2, grid[0] * MAX_WARPS, LANES))
+    launch("layout", "measure_effects", grid, MAX_WARPS, *readout, coordinates, effects)
+    largest, squares = effects.get()
+    return largest.max(axis=0, initial=0), squares.sum(axis=0)
+
+
+def _prune(
+    design: Design,
+    readout: tuple[DeviceArray, ...],
+    coordinates: DeviceArray,
+    tasks: Tasks,
+    prune: float,
+) -> Sparse:
+    """Return one block's weights as the engine's `pruned_weights` does, with the prior added."""
+    grid = (sharers(len(design.used)),)
+    counts = zeros((grid[0] * MAX_WARPS, LANES), np.int64)
+    largest, _ = _effects(design, readout, coordinates)
+    thresholds = upload(prune * np.minimum(largest, 1), np.float32)
+
+    def collect(*outputs: DeviceArray) -> None:
+        inputs = *readout, coordinates, thresholds
+        launch("layout", "collect_weights", grid, MAX_WARPS, *inputs, *outputs)
+
+    collect(counts, None, None)
+    counts = counts.get().T  # A lane's weights lie end to end, warp after warp.
+    starts = counts.cumsum().reshape(counts.shape) - counts
+    positions, values = empty(int(counts.sum()), np.int32), empty(int(counts.sum()))
+    collect(upload(starts.T, np.int64), positions, values)
+    index = index_dtype(design.n_weights, counts.sum())
+    indices: Array = design.used[positions.get()].astype(index)
+    indptr: Array = offsets(counts.sum(axis=1)[: len(tasks)]).astype(index)
+    weights = sp.csr_array((values.get(), indices, indptr), (len(tasks), design.n_weights))
+    return weights if tasks.prior is None else weights + tasks.prior

@@ -1,0 +1,153 @@
+"""What the structured classifiers share: the solver's loop, and a model kept node by node."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ..._base import (
+    TaxonomyGuidedClassifier,
+    Training,
+    _scoring,
+    by_feature,
+    check_costs,
+    run_rounds,
+)
+from ..._data import IndicatorFormat, Labels, check_features
+from ..._engine import Design, make_design
+from ..._runtime import Array, Matrix, MatrixLike, Sparse, check_real, require
+from ._ascent import Contests, StructuredAscent, count_frequent
+
+#: Bytes for each entry of the solver's table: two dense arrays, and the weights that come of them.
+_TABLE_BYTES = 20
+
+
+class StructuredClassifier(TaxonomyGuidedClassifier):
+    """Base class. Subclasses set ``_factor``, the F of `StructuredAscent`, in `_train`.
+
+    The model is V. ``F V`` repeats the dense weights of the upper nodes in every row below them.
+    """
+
+    # The base class's options that do not apply.
+    classes, loss, warm_start, device = None, "hinge", False, "cpu"
+
+    max_memory: float
+    _factor: Sparse
+
+    @property
+    def coef_(self) -> Matrix:
+        return self._reported() @ self._node_coef
+
+    @property
+    def intercept_(self) -> Array:  # type: ignore[override]
+        return self._reported() @ self._node_intercept
+
+    def _reported(self) -> Sparse:
+        """Return the rows of F that ``coef_`` shows."""
+        return self._factor
+
+    def _class_scores(self, outputs: Array) -> Array:
+        """Turn the scores of the outputs into those of the classes, both with a column a row."""
+        return outputs
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_real("max_memory", self.max_memory)
+
+    def _encode(self, y: MatrixLike) -> Labels:
+        labels = super()._encode(y)
+        if labels.indicator_format is not None:
+            raise ValueError(
+                f"{type(self).__name__} takes one label a row, and y has sets of labels. For "
+                "multi-label data, use RecursiveRegularizationClassifier or TopDownClassifier."
+            )
+        return labels
+
+    def _design(self, training: Training, n_outputs: int, more_bytes: float = 0) -> Design:
+        """Return the rows for the solver, or refuse a problem that is out of its range."""
+        check_costs(training)
+        design = make_design([training.X], training.constant)
+        n_frequent = count_frequent(design.rows, n_outputs)
+        gigabytes = (_TABLE_BYTES * n_frequent * n_outputs + more_bytes) / 1e9
+        if gigabytes > self.max_memory:
+            raise MemoryError(
+                f"{type(self).__name__} would need about {gigabytes:.3g} GB for "
+                f"{len(training.labels.classes)} classes and {n_frequent} frequent features, which "
+                f"is over max_memory={self.max_memory:g}. Raise it, or use TopDownClassifier."
+            )
+        require(1e9 * gigabytes, "the weights of all nodes", "Use TopDownClassifier.")
+        return design
+
+    def _solve(
+        self,
+        training: Training,
+        design: Design,
+        contests: Contests,
+        refine: Callable[[StructuredAscent], float] = lambda solver: 0.0,
+    ) -> Sparse:
+        """Return V as nodes x weights. ``refine`` may improve F, and returns its gap."""
+        coordinates = self._ascend(training, design, contests, refine)
+        # Scaled so that a weight moves no score by more than its own value, as pruning assumes.
+        sizes = abs(self._factor).max(axis=0).toarray()
+        self._factor = (self._factor / sizes).tocsr()
+        coordinates.data *= sizes[coordinates.indices]
+        return _pruned(design, design.readout @ coordinates, self.prune).T
+
+    def _ascend(
+        self,
+        training: Training,
+        design: Design,
+        contests: Contests,
+        refine: Callable[[StructuredAscent], float],
+    ) -> Sparse:
+        """Set the final F, and return V as coordinates x nodes. The solver's tables go with it."""
+        costs, seed = training.row_weights / self.alpha, training.random_state.randint(2**31 - 1)
+        solver = StructuredAscent(design.rows, costs, contests, self._factor, seed)
+
+        def iterate(n_iter: int) -> float:
+            solver.iterate()
+            return solver.gap(refine(solver), self.tol if n_iter < self.max_iter else np.inf)
+
+        run_rounds(training, "nodes", iterate)
+        self._factor = solver.factor
+        return solver.coordinates()
+
+    def _set_model(
+        self,
+        classes: Array,
+        indicator_format: IndicatorFormat | None,
+        weights: Sparse,
+        intercept_scaling: float,
+    ) -> None:
+        self.classes_, self._indicator_format = classes, indicator_format
+        self._node_coef, self._node_intercept = by_feature(weights.tocsr(), intercept_scaling)
+
+    def _check_input(self, X: MatrixLike) -> Matrix:
+        check_is_fitted(self, "classes_")
+        return check_features(self, X, reset=False)
+
+    def _in_batches(self, X: Matrix, reduce: Callable[[Array, slice], Any]) -> list[Any]:
+        def run(batch: Matrix, rows: slice) -> Any:
+            nodes = _scoring.scores(batch, self._node_coef, self._node_intercept)
+            return reduce(np.ascontiguousarray(self._class_scores(self._factor @ nodes.T).T), rows)
+
+        return self._for_each_batch(X, run)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = False
+        return tags
+
+
+def _pruned(design: Design, weights: Sparse, prune: float) -> Sparse:
+    """Prune CSR used weights x nodes by their effect, and give every weight a row."""
+    effects = np.abs(weights.data) * np.repeat(design.reach, np.diff(weights.indptr))
+    weights.data[effects <= prune * min(1, effects.max(initial=0, where=effects < np.inf))] = 0
+    weights.eliminate_zeros()
+    indptr = np.zeros(design.n_weights + 1, weights.indptr.dtype)
+    indptr[design.used + 1] = np.diff(weights.indptr)
+    arrays = weights.data.copy(), weights.indices.copy(), indptr.cumsum(dtype=indptr.dtype)
+    return sp.csr_array(arrays, (design.n_weights, weights.shape[1]))

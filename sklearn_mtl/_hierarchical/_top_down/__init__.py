@@ -1,0 +1,6 @@
+"""Classification by local models, from the root of a hierarchy downwards."""
+
+from ._estimator import TopDownClassifier
+from ._tree import make_tree
+
+__all__ = ["TopDownClassifier", "make_tree"]

@@ -1,0 +1,141 @@
+"""The predictions of a top-down classifier: searches and descents, on batches of rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from ..._base import TaxonomyGuidedClassifier, check_top_k
+from ..._data import check_features, is_ready
+from ..._runtime import Array, Matrix, MatrixLike, check_integer, check_share
+from ._model import Model
+
+#: Beyond this, ranking all classes is faster than keeping the best in order.
+_LARGEST_RUNNING_K = 64
+_ROWS_PER_JOB = 512
+
+
+def _has_orphan_rate(classifier: "TopDownPredictor") -> bool:
+    if classifier.orphan_rate is None:
+        raise AttributeError("Orphan detection needs orphan_rate to be set before fit.")
+    return True
+
+
+class TopDownPredictor(TaxonomyGuidedClassifier):
+    """Base class. ``fit`` sets the model and the detector.
+
+    With one label a row, the best classes come from a search that stops once they are certain.
+    """
+
+    beam_width: int | None
+    orphan_rate: float | None
+    _model: Model
+    #: The second model of `predict_orphans`, and the threshold of each fork.
+    _detector: tuple[Model, Array] | None
+
+    def predict(self, X: MatrixLike) -> Any:
+        self._fitted_model()
+        if self._indicator_format is None:
+            return self.classes_[self._best(X, 1)[0].ravel()]
+        return self._predict_sets(self._check_input(X), only_likely=self._label_sets.threshold >= 0)
+
+    def predict_top_k(
+        self, X: MatrixLike, k: int = 5, *, probabilities: bool = False
+    ) -> tuple[Array, Array]:
+        check_top_k(self, k, probabilities)
+        self._fitted_model()
+        # A probability is a share of all classes' scores, so the search cannot stop early.
+        if probabilities or k > _LARGEST_RUNNING_K or self._is_binary():
+            return super().predict_top_k(X, k, probabilities=probabilities)
+        columns, scores = self._best(X, min(k, len(self.classes_)))
+        return self.classes_[columns], scores
+
+    def predict_node(self, X: MatrixLike, min_probability: float = 0.5) -> Array:
+        """Descend greedily, and stop at an inner node where no child is likely enough.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The documents.
+        min_probability : float, default=0.5
+            What the best child needs. The root always passes a document on. Only the logistic
+            loss gives real probabilities; with the others, 0.5 is still a score of 0.
+
+        Returns
+        -------
+        nodes : ndarray of shape (n_samples,)
+            Labels of ``hierarchy_``, which need not be in ``classes_``.
+        """
+        check_share("min_probability", min_probability, allow_zero=True)
+        model = self._fitted_model()
+        at_root = model.tree.hierarchy.is_root[model.tree.forks]
+        thresholds = np.where(at_root, -np.inf, logit(min_probability) / model.sharpness)
+        return self._descend(X, model, thresholds)[0]
+
+    @available_if(_has_orphan_rate)
+    def predict_orphans(self, X: MatrixLike) -> tuple[Array, Array]:
+        """Descend greedily, and flag documents that belong under a node but to no child of it.
+
+        This uses second models, fitted without the rows on which their thresholds were measured.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The documents.
+
+        Returns
+        -------
+        nodes : ndarray of shape (n_samples,)
+            The node where each orphan was flagged, or else the class reached. The roots of a
+            forest lie under ``"<root>"``.
+        is_orphan : ndarray of shape (n_samples,)
+            Whether the best child of that node scored under its threshold.
+        """
+        self._fitted_model()
+        if self._detector is None:
+            raise ValueError("orphan_rate was set after fit. Fit again.")
+        return self._descend(X, *self._detector)
+
+    def _fitted_model(self) -> Model:
+        if not hasattr(self, "_model"):  # The full check takes as long as a prediction.
+            check_is_fitted(self, "hierarchy_")
+        return self._model
+
+    def _beam_width(self) -> int | None:
+        if self.beam_width is not None:
+            check_integer("beam_width", self.beam_width)
+        return self.beam_width
+
+    def _check_input(self, X: MatrixLike) -> Matrix:
+        self._fitted_model()
+        X = X if is_ready(self, X) else check_features(self, X, reset=False)
+        # Rounding to float32 would make ties of scores that the search tells apart.
+        return X if X.dtype == np.float64 else X.astype(np.float64)
+
+    def _in_batches(
+        self, X: Matrix, reduce: Callable[[Array, slice], Any], only_likely: bool = False
+    ) -> list[Any]:
+        beam = self._beam_width()
+
+        def run(rows: Matrix, batch: slice) -> Any:
+            _, scores, _ = self._model.search(rows, beam, only_likely=only_likely)
+            return reduce((scores - scores[:, ::-1]) / 2 if self._is_binary() else scores, batch)
+
+        return self._for_each_batch(X, run)
+
+    def _best(self, X: MatrixLike, k: int) -> tuple[Array, ...]:
+        beam = self._beam_width()
+        return self._gather(X, lambda rows, _: self._model.search(rows, beam, k)[:2])
+
+    def _descend(self, X: MatrixLike, model: Model, thresholds: Array) -> tuple[Array, Array]:
+        if model.multi_label:
+            raise ValueError("A descent ends at one node, so it needs a fit with one label a row.")
+        nodes, stopped = self._gather(X, lambda rows, _: model.descend(rows, thresholds))
+        return nodes, stopped
+
+    def _gather(self, X: MatrixLike, function: Callable[..., Any]) -> tuple[Array, ...]:
+        parts = self._for_each_batch(self._check_input(X), function, _ROWS_PER_JOB)
+        return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))

@@ -1,5 +1,0 @@
-"""Accepting only the predictions that are safe."""
-
-from ._estimator import SelectiveClassifier
-
-__all__ = ["SelectiveClassifier"]

@@ -1,0 +1,11 @@
+"""Nearest neighbours, and hashes that preserve similarity."""
+
+from ._hashing import BBitMinwiseHasher, LocalitySensitiveHasher, OnePermutationHasher
+from ._neighbors import TanimotoNeighbors
+
+__all__ = [
+    "BBitMinwiseHasher",
+    "LocalitySensitiveHasher",
+    "OnePermutationHasher",
+    "TanimotoNeighbors",
+]

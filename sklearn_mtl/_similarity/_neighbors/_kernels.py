@@ -1,0 +1,285 @@
+"""Products of queries with reference rows, fused with the choice of the k best.
+
+Each query keeps its k best in a heap with the worst at the root. Of two equally similar
+references, the later one is the worse. With s = q.q + r.r, the similarity is
+T = q.r / (s - q.r), and
+
+    T > t   if and only if   q.r > s * t / (1 + t).
+
+``bars`` holds t / (1 + t) for the root of each heap, so turning a pair away takes no division.
+
+Indices are unsigned wherever loops are hot: numba then omits its test for negative ones.
+"""
+
+import numpy as np
+
+from ..._runtime import Array, kernel
+
+#: Similarity of a vacant place in a heap. A real one is at least -1/3.
+VACANT = -0.5
+#: The block's queries are screened in runs of this many.
+_RUN = 64
+
+
+@kernel
+def _better(similarity: float, row: int, other_similarity: float, other_row: int) -> bool:
+    return similarity > other_similarity or (similarity == other_similarity and row < other_row)
+
+
+@kernel
+def _replace_worst(similarities: Array, neighbors: Array, similarity: float, row: int) -> float:
+    """Put a better neighbour in place of the root of one heap, and return the new bar."""
+    k, parent = len(similarities), 0
+    while 2 * parent + 1 < k:
+        child, right = 2 * parent + 1, min(2 * parent + 2, k - 1)
+        if _better(similarities[child], neighbors[child], similarities[right], neighbors[right]):
+            child = right
+        if not _better(similarity, row, similarities[child], neighbors[child]):
+            break
+        similarities[parent], neighbors[parent] = similarities[child], neighbors[child]
+        parent = child
+    similarities[parent], neighbors[parent] = similarity, row
+    bar = similarities[0] / (1 + similarities[0])
+    # Just below, or rounding would turn some better pairs away, depending on the references' split.
+    return bar - 1e-14 * abs(bar)
+
+
+@kernel
+def _screen(dots: Array, bars: Array, norms: Array, norm: float, candidates: Array) -> int:
+    """List the queries whose product clears their bar, and return their number."""
+    n_candidates = 0
+    for first in range(0, len(bars), _RUN):
+        start, stop = np.uint64(first), np.uint64(min(first + _RUN, len(bars)))
+        n_cleared = 0
+        for q in range(start, stop):  # This loop is SIMD, and seldom finds any.
+            n_cleared += dots[q] > bars[q] * (norms[q] + norm)
+        if n_cleared:
+            for q in range(start, stop):
+                candidates[np.uint64(n_candidates)] = q
+                n_candidates += dots[q] > bars[q] * (norms[q] + norm)
+    return n_candidates
+
+
+@kernel
+def index_block(
+    data: Array, indices: Array, indptr: Array, n_features: int, min_dense: int
+) -> tuple[Array, Array, Array, Array]:
+    """Turn a block of CSR queries into columns.
+
+    A feature that ``min_dense`` queries have becomes row ``spans[f, 0]`` of ``columns``, and
+    ``spans[f, 1]`` is -1. Any other has its queries and values in ``posted`` and ``values``,
+    from ``spans[f, 0]`` up to ``spans[f, 1]``.
+    """
+    spans = np.zeros((n_features, 2), np.int32)
+    for feature in indices:
+        spans[feature, 1] += 1
+    n_dense = n_posted = 0
+    for f in range(n_features):
+        count = spans[f, 1]
+        if count >= min_dense:
+            spans[f, 0], spans[f, 1] = n_dense, -1
+            n_dense += 1
+        else:
+            spans[f, 0] = spans[f, 1] = n_posted
+            n_posted += count
+    n_queries = len(indptr) - 1
+    columns = np.zeros((max(n_dense, 1), n_queries), data.dtype)
+    posted, values = np.empty(n_posted, np.uint16), np.empty(n_posted, data.dtype)
+    for q in range(n_queries):
+        for j in range(indptr[q], indptr[q + 1]):
+            feature = indices[j]
+            end = spans[feature, 1]
+            if end < 0:
+                columns[spans[feature, 0], q] = data[j]
+            else:
+                posted[end], values[end] = q, data[j]
+                spans[feature, 1] = end + 1
+    return spans, columns, posted, values
+
+
+@kernel
+def _add_columns(dots: Array, columns: Array, which: Array, weights: Array, count: int) -> None:
+    """Add ``count`` weighted columns, four at a time so as to load and store ``dots`` less."""
+    for j in range(0, count - 3, 4):
+        a, b, c, d = which[j], which[j + 1], which[j + 2], which[j + 3]
+        wa, wb, wc, wd = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
+        for q in range(len(dots)):
+            dots[q] += (wa * columns[a, q] + wb * columns[b, q]) + (
+                wc * columns[c, q] + wd * columns[d, q]
+            )
+    for j in range(count - count % 4, count):
+        a, wa = which[j], weights[j]
+        for q in range(len(dots)):
+            dots[q] += wa * columns[a, q]
+
+
+@kernel
+def scan_sparse(
+    spans: Array,
+    columns: Array,
+    posted: Array,
+    values: Array,
+    query_norms: Array,
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    norms: Array,
+    start: int,
+    stop: int,
+    first_self: int,
+    similarities: Array,
+    neighbors: Array,
+) -> None:
+    """Offer CSR references ``start`` to ``stop`` in order to the heaps of an indexed block.
+
+    Query q does not take reference ``first_self + q``.
+    """
+    n_queries = len(query_norms)
+    dots = np.zeros(n_queries, data.dtype)
+    bars = np.full(n_queries, VACANT / (1 + VACANT))
+    n_open = n_queries  # Queries that would take a reference with which they share nothing.
+    longest = 0
+    for row in range(start, stop):
+        longest = max(longest, indptr[row + 1] - indptr[row])
+    which, dense_weights = np.empty(longest, np.uint32), np.empty(longest, data.dtype)
+    lists, list_weights = np.empty((longest, 2), np.uint32), np.empty(longest, data.dtype)
+    candidates = np.empty(n_queries, np.uint16)
+
+    for row in range(start, stop):
+        # Sort the row's features by kind without branching, so that their cache misses overlap.
+        n_dense = n_lists = n_postings = 0
+        for j in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            begin, end = spans[indices[j], 0], spans[indices[j], 1]
+            which[n_dense], dense_weights[n_dense] = begin, data[j]
+            lists[n_lists, 0], lists[n_lists, 1], list_weights[n_lists] = begin, end, data[j]
+            n_dense += end < 0
+            n_lists += end > begin
+            n_postings += max(end - begin, 0)
+        if n_dense:
+            _add_columns(dots, columns, which, dense_weights, n_dense)
+        for i in range(n_lists):
+            weight = list_weights[i]
+            for p in range(np.uint64(lists[i, 0]), np.uint64(lists[i, 1])):
+                dots[posted[p]] += weight * values[p]
+
+        norm = norms[row]
+        few = not n_open and not n_dense and 8 * n_postings < n_queries
+        n_candidates = 0
+        if few:  # Going over the same postings again is quicker than screening every query.
+            for i in range(n_lists):
+                for p in range(np.uint64(lists[i, 0]), np.uint64(lists[i, 1])):
+                    candidates[n_candidates] = posted[p]
+                    n_candidates += 1
+        else:
+            n_candidates = _screen(dots, bars, query_norms, norm, candidates)
+        for i in range(n_candidates):
+            query = candidates[i]
+            dot, total = dots[query], query_norms[query] + norm
+            dots[query] = 0  # A query may be listed twice.
+            if dot > bars[query] * total and row != first_self + query:
+                similarity = dot / (total - dot)
+                if similarity > similarities[query, 0]:
+                    bar = _replace_worst(similarities[query], neighbors[query], similarity, row)
+                    n_open -= bars[query] < 0 <= bar
+                    bars[query] = bar
+        if not few:
+            dots[:] = 0
+
+
+@kernel
+def look_up(
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    query_norms: Array,
+    values: Array,
+    posted: Array,
+    starts: Array,
+    norms: Array,
+    first_self: int,
+    similarities: Array,
+    neighbors: Array,
+) -> None:
+    """Fill the heaps of CSR queries, one by one, from the CSC arrays of the references."""
+    dots = np.zeros(len(norms))
+    for q in range(len(query_norms)):
+        best, rows, norm = similarities[q], neighbors[q], query_norms[q]
+        for j in range(indptr[q], indptr[q + 1]):
+            weight, feature = np.float64(data[j]), indices[j]
+            for p in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
+                dots[posted[p]] += weight * values[p]
+        # References that share nothing with the query matter only until it has k as good.
+        for row in range(len(norms)):
+            if best[0] >= 0:
+                break
+            similarity = dots[row] / (norm + norms[row] - dots[row])
+            dots[row] = 0
+            if similarity > best[0] and row != first_self + q:
+                _replace_worst(best, rows, similarity, row)
+        for feature in indices[indptr[q] : indptr[q + 1]]:
+            for p in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
+                other = posted[p]
+                similarity = dots[other] / (norm + norms[other] - dots[other])
+                dots[other] = 0
+                if _better(similarity, other, best[0], rows[0]) and (
+                    similarity > 0 and other != first_self + q
+                ):
+                    _replace_worst(best, rows, similarity, np.int64(other))
+
+
+@kernel
+def _dot(a: Array, b: Array) -> float:
+    """Return a.b in double precision, summed in an order that depends on the length alone."""
+    s0 = s1 = s2 = s3 = 0.0
+    n = np.uint64(len(a))
+    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
+    for j in range(np.uint64(0), n - n % four, four):
+        s0 += np.float64(a[j]) * b[j]
+        s1 += np.float64(a[j + one]) * b[j + one]
+        s2 += np.float64(a[j + two]) * b[j + two]
+        s3 += np.float64(a[j + three]) * b[j + three]
+    for j in range(n - n % four, n):
+        s0 += np.float64(a[j]) * b[j]
+    return (s0 + s1) + (s2 + s3)
+
+
+@kernel
+def squared_norms(data: Array, indptr: Array) -> Array:
+    """Return x.x for each row, whose values are ``data[indptr[i]:indptr[i + 1]]``."""
+    norms = np.empty(len(indptr) - 1)
+    for i in range(len(norms)):
+        row = data[indptr[i] : indptr[i + 1]]
+        norms[i] = _dot(row, row)
+    return norms
+
+
+@kernel
+def scan_dense(
+    estimates: Array,
+    slack: float,
+    queries: Array,
+    query_norms: Array,
+    references: Array,
+    norms: Array,
+    start: int,
+    first_self: int,
+    similarities: Array,
+    neighbors: Array,
+) -> None:
+    """Offer dense references from ``start`` on to the heaps of a block.
+
+    ``estimates`` are their products with the queries, within ``slack * (q.q + r.r)``. They only
+    screen the pairs: BLAS may round equal rows differently, which would break ties at random.
+    """
+    n_queries = len(queries)
+    bars, candidates = np.empty(n_queries), np.empty(n_queries, np.uint16)
+    for q in range(n_queries):
+        bars[q] = similarities[q, 0] / (1 + similarities[q, 0]) - slack
+    for row in range(start, start + len(estimates)):
+        norm = norms[row]
+        for i in range(_screen(estimates[row - start], bars, query_norms, norm, candidates)):
+            q = candidates[i]
+            dot = _dot(queries[q], references[row])
+            similarity = dot / (query_norms[q] + norm - dot)
+            if similarity > similarities[q, 0] and row != first_self + q:
+                bars[q] = _replace_worst(similarities[q], neighbors[q], similarity, row) - slack

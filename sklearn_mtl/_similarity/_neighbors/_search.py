@@ -1,0 +1,274 @@
+"""The exact search: prepares the rows, shares out blocks of queries and merges their results.
+
+On the CPU, a block is searched in one of three ways:
+
+- Dense references are multiplied with it by BLAS, a tile at a time.
+- Sparse references stream past an index of the block, in which frequent features are dense
+  columns for SIMD. The references need no transposing, and everything written stays in cache.
+- When the queries meet only a small part of the references' values, as a single query does, each
+  query is looked up in the transposed references instead.
+"""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from joblib import delayed, effective_n_jobs
+from threadpoolctl import threadpool_limits
+
+from ..._cuda import most_similar
+from ..._runtime import Array, Matrix, Sparse, run_jobs
+from . import _kernels
+
+#: Queries in a block. Their running products stay in the first-level cache.
+_BLOCK_SIZE = 2048
+#: A feature is added as a dense column if one in this many of a block's queries has it.
+_DENSE_RATIO = 8
+#: Dense references with a lower share of non-zeros are searched as sparse ones.
+_MIN_DENSITY = 0.03
+#: Entries in one BLAS product.
+_TILE_SIZE = 2**21
+#: Look up this many queries or fewer, or blocks in which a reference value meets this many.
+_FEW_QUERIES, _FEW_MEETINGS = 16, 2
+#: Below this many queries times stored values, starting workers costs more than it saves.
+_MIN_SHARED_WORK = 2**28
+#: Rounding may put a row at this distance from its own copy, or this far outside a radius.
+_RADIUS_SLACK = 1e-12
+
+
+class Resources(NamedTuple):
+    """The estimator's parameters that do not change the result."""
+
+    n_jobs: int | None
+    device: str
+    verbose: int
+
+
+class References:
+    """Validated rows among which to search, in the form that the kernels take."""
+
+    def __init__(self, X: Matrix, binary: bool) -> None:
+        self.binary = binary
+        self.sparse = sp.issparse(X) or np.count_nonzero(X) < _MIN_DENSITY * X.size
+        self.columns = None
+        if sp.issparse(X) and X.shape[1] > max(X.nnz, 2**20):
+            # The index of a block has an entry for each column, so keep the used ones only.
+            self.columns = np.unique(X.indices)
+        self.X, self.norms = self._prepare(X)
+
+    def _prepare(self, X: Matrix) -> tuple[Matrix, Array]:
+        """Return the rows as they are to be multiplied, and their squared norms."""
+        if self.sparse and not sp.issparse(X):
+            X = sp.csr_array(X)
+        if not sp.issparse(X):
+            X = np.ascontiguousarray((X != 0).astype(np.float32) if self.binary else X)
+            return X, _squared_norms(X.ravel(), np.arange(len(X) + 1) * X.shape[1])
+        data = (X.data != 0).astype(np.float32) if self.binary else X.data
+        indices, width = X.indices, X.shape[1]
+        if self.columns is not None:
+            # What the references lack goes to one more column, where it meets nothing.
+            width = len(self.columns) + 1
+            indices = np.searchsorted(self.columns, X.indices)
+            indices[np.append(self.columns, -1)[indices] != X.indices] = width - 1
+        X = sp.csr_array((data, indices, X.indptr), shape=(X.shape[0], width))
+        return X, _squared_norms(X.data, X.indptr)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_transposed"}
+
+    @cached_property
+    def _transposed(self) -> tuple[Array, Array, Array]:
+        return _csr_arrays(self.X.tocsc(), np.dtype(np.float64))
+
+    def search(self, queries: Matrix | None, k: int, resources: Resources) -> tuple[Array, Array]:
+        """Return the distances and indices of each query's ``k`` nearest references.
+
+        With no queries, each reference looks for its nearest among the others.
+        """
+        Q, query_norms = (self.X, self.norms) if queries is None else self._prepare(queries)
+        return self._search(Q, query_norms, k, queries is None, resources)
+
+    def _search(
+        self, Q: Matrix, query_norms: Array, k: int, own: bool, resources: Resources
+    ) -> tuple[Array, Array]:
+        X, norms = self.X, self.norms
+        sparse, n_references = self.sparse, X.shape[0]
+        # Single precision would lose the products of very large or very small values.
+        moderate = all(n.min() > 1e-30 and n.max() < 1e30 for n in (norms, query_norms))
+        dtype = np.result_type(Q.dtype, X.dtype) if moderate else np.dtype(np.float64)
+        n_jobs, device, verbose = resources
+        if device == "cuda":
+            dtype = dtype if sparse or self.binary else np.dtype(np.float64)
+            return _merge(most_similar(Q, query_norms, X, norms, k, own, dtype), k)
+
+        # The blocks decide the order of sums, so they must not depend on n_jobs. Spare workers
+        # share the references instead.
+        blocks = _even_slices(Q.shape[0], -(-Q.shape[0] // _BLOCK_SIZE))
+        n_workers = effective_n_jobs(n_jobs) if Q.shape[0] * X.size > _MIN_SHARED_WORK else 1
+        n_parts = n_workers if len(blocks) < 4 * n_workers else 1
+        task: Callable[..., tuple[Array, Array]]
+        arrays: tuple[object, ...]
+        if not sparse:
+            task, arrays = _scan_dense, (X, np.float32 if moderate else np.float64)
+        elif _meets_little(Q, X):
+            task, arrays, n_parts = _look_up, self._transposed, 1
+        else:
+            task, arrays = _scan_sparse, (*_csr_arrays(X, dtype), X.shape[1])
+        parts = _even_slices(n_references, n_parts)
+        with threadpool_limits(1, "blas") if n_workers > 1 and not sparse else nullcontext():
+            jobs = (
+                delayed(task)(
+                    Q[block],
+                    query_norms[block],
+                    block.start if own else n_references,
+                    k,
+                    part,
+                    norms,
+                    *arrays,
+                )
+                for block in blocks
+                for part in parts
+            )
+            found = list(run_jobs(jobs, n_jobs if n_workers > 1 else 1, (norms, *arrays), verbose))
+        merged = [_merge(found[batch], k) for batch in _even_slices(len(found), len(blocks))]
+        distances, neighbors = map(np.vstack, zip(*merged, strict=True))
+        return distances, neighbors
+
+    def within(
+        self, queries: Matrix | None, radius: float, resources: Resources
+    ) -> tuple[Array, Array]:
+        """Return object arrays of the distances and indices of the references near each query."""
+        own = queries is None
+        # Double precision, or rounding would exceed the slack.
+        if queries is None:
+            Q, query_norms = self.X.astype(np.float64, copy=False), self.norms
+        else:
+            Q, query_norms = self._prepare(queries.astype(np.float64, copy=False))
+        distances, neighbors = np.empty((2, Q.shape[0]), object)
+        pending, k, n_references = np.arange(Q.shape[0]), 2, self.X.shape[0]
+        # Ask again, for more, wherever even the last neighbour was near enough.
+        while len(pending):
+            k = min(8 * k, n_references)
+            far, rows = self._search(Q[pending], query_norms[pending], k, False, resources)
+            near = far <= radius + _RADIUS_SLACK
+            done = ~near[:, -1] | (k == n_references)
+            if own:
+                near &= rows != pending[:, None]
+            for i in np.flatnonzero(done):
+                distances[pending[i]], neighbors[pending[i]] = far[i, near[i]], rows[i, near[i]]
+            pending = pending[~done]
+        return distances, neighbors
+
+
+def _even_slices(n: int, n_slices: int) -> list[slice]:
+    # scikit-learn's helper spends longer checking its arguments than a small search takes.
+    return [slice(n * i // n_slices, n * (i + 1) // n_slices) for i in range(n_slices)]
+
+
+def _meets_little(queries: Sparse, references: Sparse) -> bool:
+    """Tell whether a value of the references meets so few queries that scanning it is a waste."""
+    if queries.shape[0] <= _FEW_QUERIES:
+        return True
+    sample = references.indices[:: references.nnz // 4096 + 1]
+    n_met = np.bincount(queries.indices, minlength=queries.shape[1])[sample].sum()
+    return n_met <= _FEW_MEETINGS * len(sample) * max(queries.shape[0] / _BLOCK_SIZE, 1)
+
+
+def _look_up(
+    queries: Sparse,
+    query_norms: Array,
+    first_self: int,
+    k: int,
+    part: slice,
+    norms: Array,
+    *transposed: Array,
+) -> tuple[Array, Array]:
+    heaps = _vacant_heaps(len(query_norms), k)
+    arrays = _csr_arrays(queries, np.dtype(np.float64))
+    _kernels.look_up(*arrays, query_norms, *transposed, norms, first_self, *heaps)
+    return heaps
+
+
+def _scan_sparse(
+    queries: Sparse,
+    query_norms: Array,
+    first_self: int,
+    k: int,
+    part: slice,
+    norms: Array,
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    n_features: int,
+) -> tuple[Array, Array]:
+    min_dense = len(query_norms) // _DENSE_RATIO + 1
+    index = _kernels.index_block(*_csr_arrays(queries, data.dtype), n_features, min_dense)
+    heaps = _vacant_heaps(len(query_norms), k)
+    _kernels.scan_sparse(
+        *index, query_norms, data, indices, indptr, norms, part.start, part.stop, first_self, *heaps
+    )
+    return heaps
+
+
+def _scan_dense(
+    queries: Matrix,
+    query_norms: Array,
+    first_self: int,
+    k: int,
+    part: slice,
+    norms: Array,
+    references: Array,
+    dtype: type[np.floating],
+) -> tuple[Array, Array]:
+    if sp.issparse(queries):
+        queries = queries.toarray()
+    if len(queries) <= _FEW_QUERIES:  # Rounding the references would cost more than it saves.
+        dtype = np.result_type(dtype, references.dtype).type
+    rounded = queries.astype(dtype, copy=False).T
+    # Rounding moves a product by at most (n + 2) * eps/2 * |q| |r|, and |q| |r| <= (q.q + r.r)/2.
+    slack = (queries.shape[1] + 2) * float(np.finfo(dtype).eps) / 2
+    heaps = _vacant_heaps(len(queries), k)
+    step = max(_TILE_SIZE // max(queries.shape), 64)
+    for first in range(part.start, part.stop, step):
+        tile = references[first : min(first + step, part.stop)].astype(dtype, copy=False)
+        _kernels.scan_dense(
+            tile @ rounded,
+            slack,
+            queries,
+            query_norms,
+            references,
+            norms,
+            first,
+            first_self,
+            *heaps,
+        )
+    return heaps
+
+
+def _squared_norms(data: Array, indptr: Array) -> Array:
+    norms = _kernels.squared_norms(np.ascontiguousarray(data), indptr.astype(np.int64))
+    if norms.max() > 1e300 or (norms.max() < 1e-300 and data.any()):
+        raise ValueError("X holds values too large or too small to square. Rescale it.")
+    # An empty row has similarity 0 to every row. Any positive norm gives that without 0 / 0.
+    norms[norms == 0] = 1
+    return norms
+
+
+def _csr_arrays(X: Sparse, dtype: np.dtype) -> tuple[Array, Array, Array]:
+    indices = np.ascontiguousarray(X.indices, np.int32).view(np.uint32)
+    return np.ascontiguousarray(X.data, dtype), indices, X.indptr.astype(np.int64)
+
+
+def _vacant_heaps(n_queries: int, k: int) -> tuple[Array, Array]:
+    return np.full((n_queries, k), _kernels.VACANT), np.zeros((n_queries, k), np.intp)
+
+
+def _merge(heaps: list[tuple[Array, Array]], k: int) -> tuple[Array, Array]:
+    """Return the k best of one block's heaps as sorted distances and indices."""
+    similarities, neighbors = map(np.hstack, zip(*heaps, strict=True))
+    best = np.lexsort((neighbors, -similarities))[:, :k]
+    distances = np.maximum(1 - np.take_along_axis(similarities, best, axis=1), 0)
+    return distances, np.take_along_axis(neighbors, best, axis=1)

@@ -1,5 +1,0 @@
-"""Classification by local models, from the root of a hierarchy downwards."""
-
-from ._estimator import TopDownClassifier
-
-__all__ = ["TopDownClassifier"]
