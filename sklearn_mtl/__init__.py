@@ -39,7 +39,7 @@ from ._similarity import (
     OnePermutationHasher,
     TanimotoNeighbors,
 )
-from ._text import NgramVectorizer, SentenceEncoder
+from ._text import NgramVectorizer, SentenceEncoder, TextClassifier
 
 __all__ = [
     "AdaptiveTransferClassifier",
@@ -71,6 +71,7 @@ __all__ = [
     "TaxonomyClassifier",
     "TaxonomyFlattener",
     "TaxonomyRewirer",
+    "TextClassifier",
     "TopDownClassifier",
     "TransferPipeline",
     "checkpoints",

@@ -36,7 +36,7 @@ class WrappingClassifier(MetaEstimatorMixin, LabelScoreMixin, BaseEstimator):
 
 
 def estimator_has(method: str) -> Callable[["DelegatingClassifier"], bool]:
-    return lambda self: hasattr(getattr(self, "estimator_", self._unfitted()), method)
+    return lambda self: hasattr(vars(self).get("estimator_") or self._unfitted(), method)
 
 
 class DelegatingClassifier(WrappingClassifier):
@@ -44,32 +44,36 @@ class DelegatingClassifier(WrappingClassifier):
 
     def predict(self, X: MatrixLike) -> Any:
         """Return the predictions of ``estimator_``."""
-        return self._fitted().predict(X)
+        return self._fitted().predict(self._input(X))
 
     @available_if(estimator_has("decision_function"))
     def decision_function(self, X: MatrixLike) -> Array:
         """Return the scores of ``estimator_``."""
-        return self._fitted().decision_function(X)
+        return self._fitted().decision_function(self._input(X))
 
     @available_if(estimator_has("predict_proba"))
     def predict_proba(self, X: MatrixLike) -> Array:
         """Return the probabilities of ``estimator_``."""
-        return self._fitted().predict_proba(X)
+        return self._fitted().predict_proba(self._input(X))
 
     @available_if(estimator_has("predict_log_proba"))
     def predict_log_proba(self, X: MatrixLike) -> Array:
         """Return the log-probabilities of ``estimator_``."""
-        return self._fitted().predict_log_proba(X)
+        return self._fitted().predict_log_proba(self._input(X))
 
     def predict_top_k(
         self, X: MatrixLike, k: int = 5, *, probabilities: bool = False
     ) -> tuple[Array, Array]:
         """Return the ``k`` best labels of ``estimator_``, and their scores or probabilities."""
-        return predict_top_k(self._fitted(), X, k, probabilities=probabilities)
+        return predict_top_k(self._fitted(), self._input(X), k, probabilities=probabilities)
 
     @property
     def classes_(self) -> Array:
         return self.estimator_.classes_
+
+    def _input(self, X: MatrixLike) -> MatrixLike:
+        """Return ``X`` as ``estimator_`` takes it."""
+        return X
 
     def _unfitted(self) -> Any:
         raise NotImplementedError

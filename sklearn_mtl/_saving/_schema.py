@@ -32,6 +32,7 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "TaxonomyClassifier": f"{_LABELS} _n_dimensions _scorer _topics evidence_weights_",
     "TaxonomyFlattener": "estimator_ hierarchy_",
     "TaxonomyRewirer": "estimator_ hierarchy_",
+    "TextClassifier": "estimator_ features_",
     "TopDownClassifier": f"{_LABELS} _detector _model",
     "TransferPipeline": "",
     # Transformers
@@ -59,6 +60,7 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "References": "X binary columns norms sparse",
     "Remains": "",
     "Scorer": "_is_multi_label _is_normalised _logistic _tempering _thresholds evidence weights",
+    "TextFeatures": "characters_ encoder_ words_",
     "Topics": "",
     "Tree": "",
     "VectorModels": "",

@@ -1,0 +1,174 @@
+"""The classifier of raw texts."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.utils import Tags
+
+from .._base import DelegatingClassifier
+from .._blended import TaxonomyClassifier
+from .._data import Corpus, Hierarchy, check_corpus, check_hierarchy
+from .._runtime import Array, MatrixLike, Seed
+from ._features import TextFeatures
+from ._texts import check_texts
+
+
+class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
+    """The recommended classifier: raw texts in, calibrated probabilities out.
+
+    It gives words and character n-grams from `NgramVectorizer` to a `TaxonomyClassifier`, with
+    whichever it has of a taxonomy, the classes' names, an external corpus and an encoder. Held-out
+    rows decide how far to trust each. Without an encoder it needs no further package or network.
+
+    Parameters
+    ----------
+    hierarchy : Hierarchy, default=None
+        A tree, forest or DAG that holds every class. With None, a tree is learned.
+    label_names : dict, default=None
+        A text, or a list of texts, for any of the classes and inner nodes. By default,
+        ``hierarchy.names``. A named leaf without examples becomes a class, unless ``y`` is an
+        indicator matrix. Pass ``{}`` for no names.
+    external : Corpus, default=None
+        Texts with labels of their own, from a related task. See also `concatenate_corpora`.
+    encoder : str, path or object, default=None
+        A model's name or folder for `SentenceEncoder`, or any object whose ``transform`` or
+        ``encode`` turns texts into vectors.
+    classes, alpha, n_jobs, device, random_state, verbose
+        As in `TaxonomyClassifier`.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The sorted labels.
+    hierarchy_ : Hierarchy
+        The given or learned hierarchy.
+    features_ : transformer
+        Turns texts into what ``estimator_`` takes.
+    estimator_ : TaxonomyClassifier
+        Its ``evidence_weights_`` and ``strengths_`` say what was trusted.
+
+    Examples
+    --------
+    No example is about teeth, but a name is.
+
+    >>> from sklearn_mtl import TextClassifier
+    >>> names = {"2141": "baker", "2253": "dentist", "5314": "plumber"}
+    >>> model = TextClassifier(label_names=names, random_state=0)
+    >>> model = model.fit(["bakes bread", "mends pipes"], ["2141", "5314"])
+    >>> model.predict(["bread bakery", "dentists"]).tolist()
+    ['2141', '2253']
+    """
+
+    def __init__(
+        self,
+        hierarchy: Hierarchy | None = None,
+        *,
+        label_names: Mapping[Any, Any] | None = None,
+        external: Corpus | None = None,
+        encoder: Any = None,
+        classes: MatrixLike = None,
+        alpha: float | str = "auto",
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.hierarchy = hierarchy
+        self.label_names = label_names
+        self.external = external
+        self.encoder = encoder
+        self.classes = classes
+        self.alpha = alpha
+        self.n_jobs = n_jobs
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @with_callbacks
+    def fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None) -> Self:
+        """Train every class.
+
+        Parameters
+        ----------
+        X : sequence of str, or table with one column
+            The texts. Missing values count as empty texts. With names, there may be none.
+        y : labels, an indicator matrix, or a list of labels for each row
+            Their classes.
+        sample_weight : array-like of shape (n_samples,), default=None
+            As in `TaxonomyClassifier`.
+
+        Returns
+        -------
+        self : object
+            The fitted estimator.
+        """
+        check_hierarchy(self.hierarchy)
+        check_corpus(self.external)
+        estimator = self._unfitted()
+        estimator._check_parameters()
+        texts, (names, named) = check_texts(X), self._names()
+        if not (texts or names):
+            raise ValueError("X has no texts, and there are no label_names to learn from instead.")
+        external = [] if self.external is None else check_texts(self.external.X, "external.X")
+
+        context = self._init_callback_context(max_subtasks=1)
+        context.call_on_fit_task_begin(estimator=self, X=X, y=y)
+        self._say(f"reading {len(texts) + len(names) + len(external):,} texts")
+        features = TextFeatures(self.encoder, n_jobs=self.n_jobs).fit_encoder(texts + names)
+        terms, n_own = features.fit_terms(texts + names + external), len(texts) + len(names)
+        if self.encoder is not None:
+            self._say(f"encoding {n_own:,} texts")
+        rows = features.with_vectors(terms[:n_own], texts + names)
+        sources = {
+            "descriptions": Corpus(rows[len(texts) :], named) if names else None,
+            "external": None if self.external is None else Corpus(terms[n_own:], self.external.y),
+        }
+        del terms
+        with context.propagate_callback_context(estimator):
+            estimator.fit(rows[: len(texts)], y, sample_weight, **sources)
+        self.features_, self.estimator_ = features, estimator
+        context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
+        return self
+
+    @property
+    def hierarchy_(self) -> Hierarchy:
+        return self.estimator_.hierarchy_
+
+    @property
+    def n_features_in_(self) -> int:
+        raise AttributeError("TextClassifier takes texts, which have no features.")
+
+    def _names(self) -> tuple[list[str], list[Any]]:
+        """Return the names that are not blank, and the label of each."""
+        given = self.label_names
+        if given is None:
+            given = {} if self.hierarchy is None else self.hierarchy.names
+        if not hasattr(given, "items"):
+            raise TypeError(
+                f"label_names must map each label to a text or a list of texts; got {given!r:.80}."
+            )
+        names, labels = [], []
+        for label, own in given.items():
+            own = [own] if isinstance(own, str) or not hasattr(own, "__iter__") else list(own)
+            kept = [name for name in check_texts(own, f"label_names[{label!r}]") if name.strip()]
+            names += kept
+            labels += [label] * len(kept)
+        return names, labels
+
+    def _say(self, message: str) -> None:
+        if self.verbose:
+            print(f"[{type(self).__name__}] {message}", flush=True)
+
+    def _unfitted(self) -> TaxonomyClassifier:
+        shared = "classes", "alpha", "n_jobs", "device", "random_state", "verbose"
+        return TaxonomyClassifier(self.hierarchy, **{name: getattr(self, name) for name in shared})
+
+    def _input(self, X: MatrixLike) -> Array:
+        return self.features_.transform(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.classifier_tags.multi_label = True
+        return tags

@@ -1,0 +1,94 @@
+"""What `TextClassifier` sees of a text: words, character n-grams, and an encoder's vector."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import BaseEstimator, TransformerMixin
+
+from .._blended import Embedded
+from .._runtime import Array, MatrixLike, Sparse
+from ._encoder import as_encoder
+from ._ngrams import NgramVectorizer
+from ._texts import check_texts
+
+
+class TextFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):  # type: ignore[call-arg]
+    """Rows of unit length: the words, the character n-grams, and one column for all unknown terms.
+
+    Without that column, a text of one known word among many would look just like that word.
+
+    Character n-grams mend typos and inflections, which matters where there are few words. They
+    come from the first ``n_characters`` only, and their ``share`` of the row's squared length
+    falls as the root of the part of the text that this is.
+    """
+
+    def __init__(
+        self,
+        encoder: Any = None,
+        *,
+        share: float = 0.6,
+        n_characters: int = 200,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.encoder = encoder
+        self.share = share
+        self.n_characters = n_characters
+        self.n_jobs = n_jobs
+
+    def fit(self, X: MatrixLike, y: Any = None) -> Self:
+        self.fit_terms(check_texts(X))
+        return self.fit_encoder(X)
+
+    def fit_terms(self, texts: list[str]) -> Sparse:
+        """Learn the terms from the distinct texts, and return the terms of all."""
+        numbers = {text: number for number, text in enumerate(dict.fromkeys(texts))}
+        distinct = list(numbers)
+        self.words_ = NgramVectorizer(n_jobs=self.n_jobs)
+        self.characters_ = NgramVectorizer("char_wb", (2, 4), n_jobs=self.n_jobs)
+        characters = self.characters_.fit_transform(self._openings(distinct))
+        try:
+            words = self.words_.fit_transform(distinct)
+        except ValueError:  # Single letters and emoji make no word.
+            words = self.words_.fit(["none"]).transform(distinct)
+        parts = [(rows, (np.diff(rows.indptr) > 0) * 1.0) for rows in (words, characters)]
+        terms = self._join(distinct, *parts)
+        return terms if len(distinct) == len(texts) else terms[[numbers[text] for text in texts]]
+
+    def fit_encoder(self, X: MatrixLike) -> Self:
+        self.encoder_ = (
+            None if self.encoder is None else as_encoder(self.encoder, self.n_jobs).fit(X)
+        )
+        return self
+
+    def transform(self, X: MatrixLike) -> Sparse | Embedded:
+        texts = check_texts(X)
+        words = self.words_.transform_with_coverage(texts)
+        characters = self.characters_.transform_with_coverage(self._openings(texts))
+        return self.with_vectors(self._join(texts, words, characters), texts)
+
+    def with_vectors(self, terms: Sparse, texts: list[str]) -> Sparse | Embedded:
+        return terms if self.encoder_ is None else Embedded(terms, self.encoder_.transform(texts))
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the words, the character n-grams in square brackets, and "<unknown>"."""
+        grams = "[" + self.characters_.get_feature_names_out() + "]"
+        return np.concatenate([self.words_.get_feature_names_out(), grams, ["<unknown>"]])
+
+    def _openings(self, texts: list[str]) -> list[str]:
+        return [text.lstrip()[: self.n_characters] for text in texts]
+
+    def _join(
+        self, texts: list[str], words: tuple[Sparse, Array], characters: tuple[Sparse, Array]
+    ) -> Sparse:
+        """Take each vectoriser's rows and coverage, and scale the rows in place."""
+        lengths = np.fromiter(map(len, texts), np.float64, len(texts))
+        share = self.share * np.sqrt(self.n_characters / np.maximum(lengths, self.n_characters))
+        masses = (1 - share) * words[1], share * characters[1]
+        for (rows, _), mass in zip((words, characters), masses, strict=True):
+            rows.data *= np.sqrt(mass, dtype=np.float32).repeat(np.diff(rows.indptr))
+        known = masses[0] + masses[1]
+        # A text with nothing known is an empty row.
+        unknown = np.sqrt(np.where((known > 0) & (known < 1 - 1e-6), 1 - known, 0))
+        rest = sp.csr_array(unknown.astype(np.float32)[:, None])
+        return sp.hstack([sp.csr_array(words[0]), sp.csr_array(characters[0]), rest], "csr")
