@@ -5,7 +5,6 @@ from . import model_selection as model_selection
 from ._base import predict_top_k
 from ._blended import AdaptiveTransferClassifier, Embedded, TaxonomyClassifier
 from ._data import Corpus, Hierarchy, concatenate_corpora
-from ._decisions import SCutClassifier, SelectiveClassifier
 from ._flat import (
     MTLNeighborhoodClassifier,
     MTLNeighborhoodClassifierCV,
@@ -28,7 +27,6 @@ from ._hierarchical import (
     TaxonomyRewirer,
     TopDownClassifier,
 )
-from ._pipeline import TransferPipeline
 from ._runtime import __version__ as __version__
 from ._runtime import _checkpoint_folder
 from ._saving import _unpickle as _unpickle
@@ -40,6 +38,7 @@ from ._similarity import (
     TanimotoNeighbors,
 )
 from ._text import NgramVectorizer, SentenceEncoder, TextClassifier
+from ._wrappers import SCutClassifier, SelectiveClassifier, TransferPipeline
 
 __all__ = [
     "AdaptiveTransferClassifier",

@@ -125,7 +125,7 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
             "external": None if self.external is None else Corpus(terms[n_own:], self.external.y),
         }
         del terms
-        with context.propagate_callback_context(estimator):
+        with context.subcontext("classes").propagate_callback_context(estimator):
             estimator.fit(rows[: len(texts)], y, sample_weight, **sources)
         self.features_, self.estimator_ = features, estimator
         context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})

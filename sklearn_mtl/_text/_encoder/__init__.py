@@ -1,5 +1,6 @@
 """Texts to dense vectors. Modules that import the ``encoder`` extra load on first use."""
 
+from ._adapter import as_encoder
 from ._estimator import SentenceEncoder
 
-__all__ = ["SentenceEncoder"]
+__all__ = ["SentenceEncoder", "as_encoder"]

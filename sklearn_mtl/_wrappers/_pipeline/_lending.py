@@ -11,8 +11,8 @@ from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCo
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from .._data import Corpus
-from .._runtime import MatrixLike
+from ..._data import Corpus
+from ..._runtime import MatrixLike
 from ._columns import transform_corpus
 from ._steps import borrows, fits_as, parts
 

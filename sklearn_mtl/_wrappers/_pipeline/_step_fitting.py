@@ -9,8 +9,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import process_routing
 
-from .._data import Corpus, n_rows, split_rows, stack_rows
-from .._runtime import MatrixLike
+from ..._data import Corpus, n_rows, split_rows, stack_rows
+from ..._runtime import MatrixLike
 from ._columns import PartialCorpus, absent_columns, selections
 from ._steps import is_supervised, takes_texts
 

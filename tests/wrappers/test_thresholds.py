@@ -19,7 +19,7 @@ from sklearn_mtl import (
     STLClassifier,
     TopDownClassifier,
 )
-from sklearn_mtl._decisions._thresholds import _best_cuts
+from sklearn_mtl._wrappers._thresholds import _best_cuts
 
 from ..oracles import small_corpora
 

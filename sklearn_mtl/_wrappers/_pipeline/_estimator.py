@@ -13,8 +13,8 @@ from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
-from .._data import Corpus, OmittedCorpus, check_corpus
-from .._runtime import Array, MatrixLike
+from ..._data import Corpus, OmittedCorpus, check_corpus
+from ..._runtime import Array, MatrixLike
 from ._columns import PartialCorpus, align, transform_corpus
 from ._lending import check_transform_input, lend
 from ._step_fitting import StepParams, call, fit_columns, fit_on_both

@@ -10,8 +10,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
-from .._data import Corpus, frame_like, holds_texts, n_rows
-from .._runtime import Array, MatrixLike
+from ..._data import Corpus, frame_like, holds_texts, n_rows
+from ..._runtime import Array, MatrixLike
 from ._steps import first_step, keeps_columns
 
 
