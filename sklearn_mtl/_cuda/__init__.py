@@ -1,7 +1,8 @@
 """What runs on a GPU. Importing this imports no CuPy, and nothing here keeps state on the card."""
 
 from ._devices import check_device, to_host, usable_device
-from ._products import most_similar
+from ._minwise import minwise_signatures
+from ._products import best_scores, most_similar, scores
 from ._runtime import (
     LANES,
     MAX_WARPS,
@@ -19,11 +20,14 @@ __all__ = [
     "LANES",
     "MAX_WARPS",
     "DeviceArray",
+    "best_scores",
     "check_device",
     "empty",
     "groups",
     "launch",
+    "minwise_signatures",
     "most_similar",
+    "scores",
     "to_host",
     "upload",
     "upload_csr",
