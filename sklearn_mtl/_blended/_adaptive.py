@@ -20,7 +20,7 @@ from ._topics import learn_topics, with_profiles
 
 _N_EXPLAINED = 5
 #: Where no rows can be held out.
-_TEMPERING = (0.5, -0.3)
+_TEMPERING = (1.32, -0.5)
 #: The most scores of a fold's held-out rows that are kept for calibration.
 _CALIBRATION_SCORES = 2**23
 
@@ -162,13 +162,13 @@ class AdaptiveTransferClassifier(BorrowingClassifier):
 
     def _calibrate(self, training: Training, examples: Examples) -> None:
         """Set the tempering of one label a row, or the log-odds' line and the threshold."""
-        self._tempering: Array | None = np.array(_TEMPERING)
+        self._tempering: Array | None = examples.untested(_TEMPERING)
         self._logistic, self._threshold = np.array([1.0, 0.0]), 0.0
         if not (parts := list(self._held_out(training, examples))):
             return
         scores, truth, importance = map(np.concatenate, zip(*parts, strict=True))
         if training.labels.indicator_format is None:
-            self._tempering = best_tempering(scores, truth, importance, np.array(_TEMPERING))
+            self._tempering = best_tempering(scores, truth, importance, self._tempering)
             return
         best = candidates(scores)
         self._threshold = best_threshold(scores[best], truth[best], best[1])

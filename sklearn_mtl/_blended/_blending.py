@@ -10,7 +10,7 @@ from .._runtime import Array
 #: the expected error, which is hard to minimise.
 _FOCUS = 0.7
 #: The pull towards the default weights, in rows' worth of evidence: of whole sources, and of kinds.
-_SOURCE_CAUTION, _KIND_CAUTION = 1.0, 8.0
+_SOURCE_CAUTION, _KIND_CAUTION = 2.0, 20.0
 
 
 def blend(

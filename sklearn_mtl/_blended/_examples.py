@@ -5,6 +5,7 @@ A copy of a held-out row must not stay behind to teach its label, so equal rows 
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
@@ -101,26 +102,35 @@ class Examples:
             if (n_held_out := n_held_out + len(test)) >= _ENOUGH_HELD_OUT * 2 / 3:
                 return
 
-    def held_out(self, train: Array, test: Array) -> Documents:
-        """Return the ``test`` rows as they would be if they were new.
+    @cached_property
+    def _normalisation(self) -> tuple[str, float] | None:
+        """The norm and the length of all rows, if their vectoriser learned its terms from them.
 
-        A vectoriser that learned its terms from these rows drops the other terms of a new text, and
-        then normalises what is left. That makes new texts look more familiar than held-out ones.
+        It drops the other terms of a new text, and then normalises what is left. That makes new
+        texts look more familiar than held-out ones.
         """
-        documents, X = self.documents[test], self.documents.terms
+        X = self.documents.terms
         if not sp.issparse(X) or not _used_columns(X).all():
+            return None
+        for norm, lengths in ("l2", row_lengths(X)), ("l1", abs(X).sum(axis=1)):
+            if np.allclose(lengths[lengths > 0], lengths.max(), rtol=1e-3, atol=0):
+                return norm, float(lengths.max())
+        return None
+
+    def held_out(self, train: Array, test: Array) -> Documents:
+        """Return the ``test`` rows as they would be if they were new."""
+        documents, X = self.documents[test], self.documents.terms
+        if self._normalisation is None:
             return documents
-        for norm in ("l2", "l1"):
-            lengths = (abs(X).sum(axis=1) if norm == "l1" else row_lengths(X))[
-                np.diff(X.indptr) > 0
-            ]
-            if np.allclose(lengths, lengths[0], rtol=1e-3, atol=0):
-                terms = documents.terms.copy()
-                terms.data *= _used_columns(X[train])[terms.indices]
-                terms = normalize(terms, norm) * float(lengths[0])
-                features = sp.hstack([terms, documents.features[:, X.shape[1] :]], "csr")
-                return Documents(terms, documents.vectors, features)
-        return documents
+        (norm, length), terms = self._normalisation, documents.terms.copy()
+        terms.data *= _used_columns(X[train])[terms.indices]
+        terms = normalize(terms, norm) * length
+        features = sp.hstack([terms, documents.features[:, X.shape[1] :]], "csr")
+        return Documents(terms, documents.vectors, features)
+
+    def untested(self, tempering: tuple[float, float]) -> Array:
+        """Return the tempering to use where no rows can be held out."""
+        return np.subtract(tempering, (0.0 if self._normalisation is None else 0.14, 0.0))
 
 
 def _used_columns(X: Sparse) -> Array:

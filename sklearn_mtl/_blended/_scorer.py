@@ -25,7 +25,7 @@ _BATCH_SCORES = 2**19
 #: The most scores of held-out rows that are kept for calibration.
 _CALIBRATION_SCORES = 2**23
 #: Where no rows can be held out: without vectors, and with them.
-_TEMPERINGS = (0.0, -0.55), (0.0, -0.55)
+_TEMPERINGS = (0.08, -0.45), (0.32, -0.45)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Scorer:
             name: kind.weight_beside_vectors if has_vectors else kind.weight
             for name, kind in KINDS.items()
         }
-        self._tempering, self._is_normalised = np.array(_TEMPERINGS[has_vectors]), True
+        self._tempering, self._is_normalised = examples.untested(_TEMPERINGS[has_vectors]), True
         self._logistic, self._thresholds = np.array([1.0, 0, 0, 0, 0, 0]), 0.0
         if batches := list(_held_out(training, examples, lineage, names)):
             self._blend(batches)
