@@ -1,13 +1,16 @@
 """What classifiers share: the steps of ``fit``, prediction from scores, and wrapping."""
 
 from ._automatic import in_units, typical_length, weakening
-from ._fitting import FlatClassifier
+from ._borrowing import ExternalCorpusMixin
+from ._fitting import BaseClassifier
 from ._layout import by_feature, stored_bytes
-from ._linear import check_top_k
+from ._linear import CoefMixin, FlatClassifier, LinearMixin
 from ._nesting import layer_with, layers
+from ._options import Options
+from ._prediction import BatchScorer, check_top_k
 from ._rounds import at_stake, check_costs, run_rounds
-from ._scoring import scores, top_k
-from ._taxonomy import TaxonomyGuidedClassifier
+from ._scoring import normalised_sigmoids, scores, top_k
+from ._taxonomy import HierarchyMixin
 from ._training import TARGET, Training
 from ._wrapping import (
     DelegatingClassifier,
@@ -25,9 +28,15 @@ from ._wrapping import (
 
 __all__ = [
     "TARGET",
+    "BaseClassifier",
+    "BatchScorer",
+    "CoefMixin",
     "DelegatingClassifier",
+    "ExternalCorpusMixin",
     "FlatClassifier",
-    "TaxonomyGuidedClassifier",
+    "HierarchyMixin",
+    "LinearMixin",
+    "Options",
     "Training",
     "WrappingClassifier",
     "at_stake",
@@ -42,6 +51,7 @@ __all__ = [
     "last_step",
     "layer_with",
     "layers",
+    "normalised_sigmoids",
     "predict_top_k",
     "run_rounds",
     "score_batches",

@@ -24,11 +24,13 @@ _FILL_SHARE = 1 / 3
 _FILL_LENGTH = 16
 
 
-def by_feature(weights: Sparse, constant: float) -> tuple[Matrix, Array]:
+def by_feature(weights: Sparse, constant: float, is_binary: bool = False) -> tuple[Matrix, Array]:
     """Return CSR weights as CSC or, if that is smaller, in Fortran order, and their intercept.
 
-    Their last column is that of a feature whose value is always ``constant``.
+    Their last column is that of a feature whose value is always ``constant``. With ``is_binary``,
+    the two rows become one, for the second class.
     """
+    weights = ((weights[[1]] - weights[[0]]) / np.float32(2) if is_binary else weights).tocsr()
     n_classes, n_features = weights.shape[0], weights.shape[1] - 1
     lengths = np.zeros(n_features + 1, np.int64)
     np.add.at(lengths, weights.indices, 1)  # `bincount` would copy the indices.

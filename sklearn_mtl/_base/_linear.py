@@ -1,222 +1,51 @@
-"""The prediction methods of a classifier whose scores are ``X @ coef_.T + intercept_``."""
+"""Classifiers whose scores are one product with stored weights."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import Parallel, delayed, effective_n_jobs
-from scipy.special import expit
-from sklearn import get_config
-from sklearn.base import BaseEstimator
-from sklearn.utils import Tags, gen_batches
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from .. import _cuda
-from .._data import (
-    IndicatorFormat,
-    LabelScoreMixin,
-    LabelSetsMixin,
-    check_features,
-    empty_rows,
-    is_ready,
-)
-from .._runtime import Array, Matrix, MatrixLike, Sparse, check_flag, check_integer, row_view
+from .._data import IndicatorFormat, Labels
+from .._runtime import Array, Matrix, Seed, Sparse
 from . import _scoring
+from ._fitting import BaseClassifier
 from ._layout import by_feature
-
-#: A batch of scores this large is still in cache when it is reduced.
-_BATCH_MEBIBYTES = 8
-
-
-def is_logistic(classifier: "LinearClassifier") -> bool:
-    if classifier.loss != "log_loss":
-        raise AttributeError(f"Probabilities need loss='log_loss'; got {classifier.loss!r}.")
-    return True
+from ._prediction import BatchScorer, Reduction
+from ._training import TARGET, Stages, Training
 
 
-def check_top_k(classifier: Any, k: int, probabilities: bool) -> None:
-    """Check the arguments of ``predict_top_k``."""
-    check_integer("k", k)
-    check_flag("probabilities", probabilities)
-    if probabilities and not hasattr(classifier, "predict_proba"):
-        hint = " They need loss='log_loss'." if hasattr(classifier, "loss") else ""
-        raise ValueError(f"This {type(classifier).__name__} has no probabilities.{hint}")
+class LinearMixin(BaseClassifier):
+    """Scores are linear in what `_check_input` returns, and may be computed on a GPU."""
 
-
-class LinearClassifier(LabelSetsMixin, LabelScoreMixin, BaseEstimator):
-    """Base class. ``fit`` calls `_set_model`."""
-
-    loss: str
-    n_jobs: int | None
     device: str
-    n_features_in_: int
-    _indicator_format: Any
-
-    def decision_function(self, X: MatrixLike) -> Array:
-        """Score every class.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-
-        Returns
-        -------
-        scores : ndarray of shape (n_samples, n_classes), or (n_samples,)
-            With two classes and one label a row, the score of ``classes_[1]`` alone.
-        """
-        scores = self._per_class(X, lambda scores: scores)
-        return scores[:, 1].copy() if self._is_binary() else scores
-
-    def predict(self, X: MatrixLike) -> Any:
-        """Predict the best class or, after a multi-label fit, a set of labels.
-
-        A set holds the classes that score above 0. If every training row had a label, it holds at
-        least the best class, or none for an empty document. If the training sets were closed under
-        ancestors, so is it.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-
-        Returns
-        -------
-        y : ndarray of shape (n_samples,), or indicator matrix of shape (n_samples, n_classes)
-            An indicator matrix has the container and dtype that ``y`` had in `fit`. If that listed
-            each row's labels, the array holds a tuple of labels for each row.
-        """
-        X = self._check_input(X)
-        if self._indicator_format is None:
-            if self._ranks_on_card():
-                return self.classes_[self._best_on_card(X, 1)[0][:, 0]]
-            best = self._in_batches(X, lambda scores, _: scores.argmax(axis=1))
-            return self.classes_[np.concatenate(best) if best[1:] else best[0]]
-        return self._predict_sets(X)
-
-    def predict_top_k(
-        self, X: MatrixLike, k: int = 5, *, probabilities: bool = False
-    ) -> tuple[Array, Array]:
-        """Rank the best classes, without holding the scores of all.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-        k : int, default=5
-            Classes to return for each document; all of them if there are fewer.
-        probabilities : bool, default=False
-            Return probabilities in place of scores. The labels are the same.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_samples, k)
-            Best first. Of equal scores, the one earlier in ``classes_`` comes first.
-        scores : ndarray of shape (n_samples, k)
-            Their scores, as from `decision_function`, or else as from `predict_proba`.
-        """
-        check_top_k(self, k, probabilities)
-        X, k = self._check_input(X), min(k, len(self.classes_))
-
-        def best(scores: Array, _: slice) -> tuple[Array, Array]:
-            columns, values = _scoring.top_k(scores, k)
-            if probabilities:
-                values = np.take_along_axis(self._strict_probabilities(scores), columns, axis=1)
-            return columns, values
-
-        if self._ranks_on_card() and not probabilities:
-            columns, scores = self._best_on_card(X, k)
-        else:
-            ranked = self._in_batches(X, best)
-            columns, scores = map(np.concatenate, zip(*ranked, strict=True))
-        return self.classes_[columns], scores
-
-    @available_if(is_logistic)
-    def predict_proba(self, X: MatrixLike) -> Array:
-        """Estimate the probability of every class. Only for ``loss="log_loss"``.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-
-        Returns
-        -------
-        probabilities : ndarray of shape (n_samples, n_classes)
-            The logistic function of the scores, strictly between 0 and 1. With one label a row,
-            each row is scaled to sum to 1.
-        """
-        return self._per_class(X, self._strict_probabilities)
-
-    @available_if(is_logistic)
-    def predict_log_proba(self, X: MatrixLike) -> Array:
-        """Return the logarithm of `predict_proba`."""
-        probabilities = self.predict_proba(X)
-        return np.log(probabilities, out=probabilities)
-
-    def _set_model(
-        self,
-        classes: Array,
-        indicator_format: IndicatorFormat | None,
-        weights: Sparse,
-        intercept_scaling: float,
-    ) -> None:
-        """Store CSR weights with a row a class, whose last column is the constant feature's."""
-        self.classes_, self._indicator_format = classes, indicator_format
-        if self._is_binary():
-            weights = (weights[[1]] - weights[[0]]) / np.float32(2)
-        self.coef_, self.intercept_ = by_feature(weights.tocsr(), intercept_scaling)
-
-    def _get_weights(self, intercept_scaling: float) -> Sparse:
-        """Return the weights as `_set_model` takes them."""
-        constant = self.intercept_[:, None] / (intercept_scaling or np.inf)
-        weights = sp.hstack([sp.csr_array(self.coef_), sp.csr_array(constant)], "csr", np.float32)
-        weights.eliminate_zeros()
-        return sp.vstack([-weights, weights], "csr") if self._is_binary() else weights
-
-    def _predict_sets(self, X: Matrix, **options: Any) -> Any:
-        """Choose the labels of checked rows. ``options`` are for `_in_batches`."""
-        choose, is_empty = self._label_sets.choose, self._empty_rows(X)
-        chosen = self._in_batches(
-            X, lambda scores, rows: choose(scores, is_empty[rows], rows.start), **options
-        )
-        return self._indicator_format.mark(chosen, X.shape[0], self.classes_)
-
-    def _empty_rows(self, X: Matrix) -> Array:
-        return empty_rows(X, self.n_features_in_)
-
-    def _probabilities(self, scores: Array) -> Array:
-        single_label = self._indicator_format is None
-        return _scoring.normalised_sigmoids(scores) if single_label else expit(scores)
-
-    def _strict_probabilities(self, scores: Array) -> Array:
-        """Return `_probabilities` strictly between 0 and 1, and highest for the best score."""
-        estimates = self._probabilities(scores)
-        limits = np.finfo(estimates.dtype)
-        estimates.clip(limits.tiny, 1 - limits.epsneg, out=estimates)
-        return _scoring.break_ties(estimates, scores)
-
-    def _is_binary(self) -> bool:
-        return len(self.classes_) == 2 and self._indicator_format is None
-
-    def _check_input(self, X: MatrixLike) -> Matrix:
-        # Either of the full checks takes a good part of one row's prediction.
-        if "coef_" not in vars(self):
-            check_is_fitted(self, "coef_")
-        return X if is_ready(self, X) else check_features(self, X, reset=False)
-
-    def _per_class(self, X: MatrixLike, convert: Callable[[Array], Array]) -> Array:
-        """Return the converted scores of all rows and classes, holding them once only."""
-        X = self._check_input(X)
-        out = np.empty((X.shape[0], len(self.classes_)), X.dtype)
-        self._in_batches(X, lambda scores, rows: np.copyto(out[rows], convert(scores)))
-        return out
+    intercept_: Array
 
     def _weights(self) -> Matrix:
-        """Return the weights of what `_check_input` returns."""
-        return self.coef_
+        """Return classes x features or, for two classes and one label a row, one row."""
+        raise NotImplementedError
+
+    def _score(self, X: Matrix) -> BatchScorer:
+        coef = self._coef_by_feature(X)
+        return lambda batch, _: _scoring.scores(batch, coef, self.intercept_)
+
+    def _in_batches(
+        self, X: Matrix, reduce: Reduction, score: BatchScorer | None = None
+    ) -> list[Any]:
+        if score or not self._is_on_card():
+            return super()._in_batches(X, reduce, score)
+        batches = _cuda.scores(X, self._coef_by_feature(X), self.intercept_)
+        return [reduce(self._opposed(scores), rows) for scores, rows in batches]
+
+    def _best_columns(self, X: Matrix) -> Array:
+        if self._is_on_card():
+            return self._ranked_columns(X, 1, False)[0][:, 0]
+        return super()._best_columns(X)
+
+    def _ranked_columns(self, X: Matrix, k: int, probabilities: bool) -> tuple[Array, ...]:
+        if probabilities or self._is_binary() or not self._is_on_card():
+            return super()._ranked_columns(X, k, probabilities)
+        return _cuda.best_scores(X, self._coef_by_feature(X), self.intercept_, k)
 
     def _coef_by_feature(self, X: Matrix) -> Matrix:
         # These copy nothing, unless the user has replaced the weights.
@@ -229,45 +58,74 @@ class LinearClassifier(LabelSetsMixin, LabelScoreMixin, BaseEstimator):
     def _is_on_card(self) -> bool:
         return self.device != "cpu" and _cuda.usable_device(self.device) == "cuda"
 
-    def _ranks_on_card(self) -> bool:
-        return not self._is_binary() and self._is_on_card()
 
-    def _best_on_card(self, X: Matrix, k: int) -> tuple[Array, Array]:
-        return _cuda.best_scores(X, self._coef_by_feature(X), self.intercept_, k)
+class CoefMixin(LinearMixin):
+    """Scores are ``X @ coef_.T + intercept_``. By default each class is trained alone."""
 
-    def _in_batches(self, X: Matrix, reduce: Callable[[Array, slice], Any]) -> list[Any]:
-        """Call ``reduce(scores, rows)`` for each batch of rows, with a column for every class."""
-        coef = self._coef_by_feature(X)
+    coef_: Matrix
+    _stages: Stages
 
-        def finish(scores: Array, rows: slice) -> Any:
-            return reduce(np.hstack([-scores, scores]) if self._is_binary() else scores, rows)
+    def _learn_weights(self, training: Training, **data: Any) -> Sparse:
+        """Return CSR weights with a row a class, whose last column is the constant feature's."""
+        return training.solve_target(training.one_vs_rest(training.alpha))
 
-        def run(batch: Matrix, rows: slice) -> Any:
-            return finish(_scoring.scores(batch, coef, self.intercept_), rows)
+    def _train(self, training: Training, **data: Any) -> None:
+        classes, form = training.labels.as_given, training.labels.indicator_format
+        self._set_model(classes, form, self._learn_weights(training, **data), training.constant)
+        self._stages = training.log.solved
 
-        if self._is_on_card():
-            return [finish(*batch) for batch in _cuda.scores(X, coef, self.intercept_)]
-        return self._for_each_batch(X, run)
+    def _set_model(
+        self, classes: Array, form: IndicatorFormat | None, weights: Sparse, constant: float
+    ) -> None:
+        self.classes_, self._indicator_format = classes, form
+        self.coef_, self.intercept_ = by_feature(weights, constant, self._is_binary())
 
-    def _for_each_batch(
-        self, X: Matrix, run: Callable[[Matrix, slice], Any], size: int | None = None
-    ) -> list[Any]:
-        """Call ``run(batch, its slice)`` on ``size`` rows at a time, or as many as scores allow."""
-        if X.shape[0] == 1:
-            return [run(X, slice(None))]
-        if size is None:
-            memory = min(_BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
-            size = max(1, int(memory) // (X.dtype.itemsize * len(self.classes_)))
-        if X.shape[0] <= size:
-            return [run(X, slice(None))]
-        batches = ((row_view(X, rows), rows) for rows in gen_batches(X.shape[0], size))
-        if effective_n_jobs(self.n_jobs) == 1:
-            return [run(*batch) for batch in batches]
-        parallel = Parallel(self.n_jobs, require="sharedmem")
-        return parallel(delayed(run)(*batch) for batch in batches)
+    def _weights(self) -> Matrix:
+        return self.coef_
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.classifier_tags.multi_label = True
-        return tags
+    def _previous_stages(self, labels: Labels, constant: float) -> Stages:
+        if not hasattr(self, "coef_"):
+            return {}
+        behind = dict(zip(labels.as_given.tolist(), labels.classes.tolist(), strict=True))
+        names = [behind.get(label) for label in self.classes_.tolist()]
+        last = sp.csr_array(self.intercept_[:, None] / (constant or np.inf))
+        weights = sp.hstack([sp.csr_array(self.coef_), last], "csr", np.float32)
+        weights.eliminate_zeros()
+        if self._is_binary():
+            weights = sp.vstack([-weights, weights], "csr")
+        return self._stages | {TARGET: (names, weights)}
+
+
+class FlatClassifier(CoefMixin):
+    """The constructor of the linear classifiers that have all of `Options` as parameters."""
+
+    def __init__(
+        self,
+        *,
+        alpha: float | str = "auto",
+        loss: str = "log_loss",
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        prune: float = 0.01,
+        fit_intercept: bool = True,
+        intercept_scaling: float | str = 1.0,
+        class_weight: dict[Any, float] | str | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.alpha = alpha
+        self.loss = loss
+        self.tol = tol
+        self.max_iter = max_iter
+        self.prune = prune
+        self.fit_intercept = fit_intercept
+        self.intercept_scaling = intercept_scaling
+        self.class_weight = class_weight
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose

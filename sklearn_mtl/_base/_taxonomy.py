@@ -11,12 +11,12 @@ from .._data import (
     name_classes,
 )
 from .._runtime import Array, MatrixLike, Sparse
-from ._fitting import FlatClassifier
+from ._fitting import BaseClassifier
 from ._training import Training
 
 
-class TaxonomyGuidedClassifier(FlatClassifier):
-    """Base class. Subclasses have the parameters ``hierarchy`` and ``classes``."""
+class HierarchyMixin(BaseClassifier):
+    """For the classifiers that have the parameters ``hierarchy`` and ``classes``."""
 
     hierarchy: Hierarchy | None
     classes: MatrixLike

@@ -2,16 +2,20 @@
 
 import time
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import BaseEstimator
+from sklearn.callback import CallbackContext
 
 from .._data import Labels
 from .._engine import Design, Settings, Solution, Tasks, make_design, solve
 from .._runtime import Array, Matrix, MatrixLike, Sparse
+from ._options import Options
 
 #: The weights of each stage of a fit, and a name for each of their rows.
 Stages = dict[str, tuple[Sequence[Hashable], Sparse]]
@@ -21,28 +25,72 @@ TARGET = "target classes"
 
 
 @dataclass(eq=False)
+class Log:
+    """Tells callbacks and standard output how a fit goes, and keeps what its solvers leave."""
+
+    #: Whom the reports are from.
+    owner: BaseEstimator
+    context: CallbackContext
+    verbose: int
+    n_iter: int = 0
+    worst_gap: float = 0.0
+    #: Kept only under ``warm_start``.
+    solved: Stages = field(default_factory=dict)
+
+    def record(self, n_iter: int, gap: float) -> None:
+        self.n_iter, self.worst_gap = max(self.n_iter, n_iter), max(self.worst_gap, float(gap))
+
+    @contextmanager
+    def task(self, name: str, n_subtasks: int | None = 0) -> Iterator[Self]:
+        """Report the start and the end of a task, and yield the log of its subtasks."""
+        context = self.context.subcontext(name, max_subtasks=n_subtasks)
+        context.call_on_fit_task_begin(estimator=self.owner)
+        yield type(self)(self.owner, context, self.verbose)
+        context.call_on_fit_task_end(estimator=self.owner)
+
+    def track(self, stage: str, blocks: Iterator[Solution], n_blocks: int) -> Iterator[Solution]:
+        """Report each block as it arrives."""
+        began = time.perf_counter()
+        with self.task(stage, n_blocks) as steps:
+            for number in range(1, n_blocks + 1):
+                with steps.task("block"):
+                    block = next(blocks)
+                if self.verbose > 1 or 10 * number // n_blocks > 10 * (number - 1) // n_blocks:
+                    self.say(
+                        f"{stage}: block {number} of {n_blocks}, {block.n_iter} iterations, "
+                        f"gap {block.gaps.max():.1e}, {time.perf_counter() - began:.1f} s",
+                    )
+                yield block
+            yield from blocks  # Nothing is left, but joblib releases its workers at the end.
+
+    def say(self, message: str) -> None:
+        if self.verbose:
+            print(f"[{type(self.owner).__name__}] {message}", flush=True)
+
+
+@dataclass(frozen=True, eq=False)
 class Training:
     """What estimators need to describe their tasks, and `solve` to run them."""
 
-    estimator: Any
     X: Matrix
     labels: Labels
     #: As the user gave them.
     sample_weight: MatrixLike
     #: Times the class weights.
     row_weights: Array
+    options: Options
     #: The strength of the penalty, as a number.
     alpha: float
     #: The value of the constant feature; 0 for no intercept.
     constant: float
     random_state: np.random.RandomState
-    callback_context: Any
     #: The weights to start from.
     previous: Stages
-    #: Kept only under ``warm_start``.
-    solved: Stages = field(default_factory=dict)
-    n_iter: int = 0
-    worst_gap: float = 0.0
+    log: Log
+
+    def aside(self) -> Self:
+        """Return a copy for trial fits, which stay out of ``n_iter_`` and ``dual_gap_``."""
+        return replace(self, log=replace(self.log, solved={}))
 
     @property
     def positives(self) -> Sparse:
@@ -68,18 +116,14 @@ class Training:
         settings: Settings | None = None,
     ) -> Sparse:
         """Return the weights of ``tasks``. A warm start finds each again by its stage and name."""
-        estimator = self.estimator
-        if settings is None:
-            settings = Settings(estimator.loss, estimator.tol, estimator.max_iter, estimator.prune)
+        options, log = self.options, self.log
         tasks = replace(tasks, start=self.start(stage, names, design.n_weights))
-        track = partial(self.track, stage)
-        report = partial(self.say, stage) if estimator.verbose else None
-        how = self.random_state, estimator.n_jobs, track, estimator.device, report
-        solution = solve(design, tasks, settings, *how)
-        self.n_iter = max(self.n_iter, solution.n_iter)
-        self.worst_gap = max(self.worst_gap, float(solution.gaps.max()))
-        if estimator.warm_start and stage != TARGET:
-            self.solved[stage] = names, solution.weights
+        report = (lambda message: log.say(f"{stage}: {message}")) if log.verbose else None
+        how = self.random_state, options.n_jobs, partial(log.track, stage), options.device, report
+        solution = solve(design, tasks, settings or options.settings, *how)
+        log.record(solution.n_iter, solution.gaps.max())
+        if options.warm_start and stage != TARGET:
+            log.solved[stage] = names, solution.weights
         return solution.weights
 
     def start(self, stage: str, names: Sequence[Hashable], n_weights: int) -> Sparse | None:
@@ -90,26 +134,3 @@ class Training:
         position = {name: row for row, name in enumerate(old_names)}
         padded = sp.vstack([weights, sp.csr_array((1, n_weights), dtype=weights.dtype)], "csr")
         return padded[[position.get(name, -1) for name in names]]
-
-    def track(self, stage: str, blocks: Iterator[Solution], n_blocks: int) -> Iterator[Solution]:
-        """Report each block to the callbacks and, if verbose, on standard output."""
-        estimator, began = self.estimator, time.perf_counter()
-        context = self.callback_context.subcontext(stage, max_subtasks=n_blocks)
-        context.call_on_fit_task_begin(estimator=estimator)
-        for number in range(1, n_blocks + 1):
-            step = context.subcontext("block").call_on_fit_task_begin(estimator=estimator)
-            block = next(blocks)
-            step.call_on_fit_task_end(estimator=estimator)
-            crossed_a_tenth = 10 * number // n_blocks > 10 * (number - 1) // n_blocks
-            if estimator.verbose > 1 or (estimator.verbose and crossed_a_tenth):
-                self.say(
-                    stage,
-                    f"block {number} of {n_blocks}, {block.n_iter} iterations, "
-                    f"gap {block.gaps.max():.1e}, {time.perf_counter() - began:.1f} s",
-                )
-            yield block
-        yield from blocks  # Nothing is left, but joblib releases its workers at the end.
-        context.call_on_fit_task_end(estimator=estimator)
-
-    def say(self, stage: str, message: str) -> None:
-        print(f"[{type(self.estimator).__name__}] {stage}: {message}", flush=True)

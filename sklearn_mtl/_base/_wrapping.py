@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import LabelScoreMixin, canonical_csr, empty_rows, n_rows
 from .._runtime import Array, MatrixLike
-from ._linear import check_top_k
+from ._prediction import check_top_k
 from ._scoring import top_k
 
 _BATCH_MEBIBYTES = 16

@@ -1,17 +1,16 @@
 """Transfer that learns how much to borrow from which external classes."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, softmax
-from sklearn.utils.validation import check_is_fitted
 
-from .._base import Training, in_units
-from .._data import IndicatorFormat, check_features, encode_external_labels, resolve_external
-from .._flat import BorrowingClassifier
-from .._runtime import Array, Matrix, MatrixLike, Seed, Sparse
+from .._base import ExternalCorpusMixin, LinearMixin, Training, by_feature, in_units
+from .._data import encode_external_labels, resolve_external
+from .._runtime import Array, Matrix, MatrixLike, Seed
 from ._calibration import best_tempering, best_threshold, logistic_weights, temper
 from ._examples import Examples
 from ._parts import fit_part
@@ -25,7 +24,7 @@ _TEMPERING = (1.32, -0.5)
 _CALIBRATION_SCORES = 2**23
 
 
-class AdaptiveTransferClassifier(BorrowingClassifier):
+class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
     """The recommended classifier for rare classes when there is an external corpus.
 
     It fits a model of the external corpus, and describes each document by the external classes that
@@ -87,9 +86,6 @@ class AdaptiveTransferClassifier(BorrowingClassifier):
     ['cat', 'dog']
     """
 
-    # The profiles' strength is chosen afresh in each fit, so old weights would not suit them.
-    warm_start = False
-
     def __init__(
         self,
         *,
@@ -134,23 +130,24 @@ class AdaptiveTransferClassifier(BorrowingClassifier):
     def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
         return in_units(X, weights, 0.05 if self.loss == "log_loss" else 1.0, 1.0)
 
-    def _train(self, training: Training, **data: Any) -> Sparse:
+    def _train(self, training: Training, **data: Any) -> None:
         n_features, corpus = training.X.shape[1], resolve_external(self, training.X, **data)
         self._topics, names, examples = [], np.empty(0), Examples.distinct(training, None)
+        trials, labels = training.aside(), training.labels
         if corpus is not None:
-            self._topics = learn_topics(training, examples, corpus, loss=self.loss)
+            self._topics = learn_topics(trials, examples, corpus, loss=self.loss)
             names = encode_external_labels(corpus.y).classes
         if not any(topics.scale for topics in self._topics):
             self._warn_of_nothing_to_borrow(corpus)
         self.strengths_ = np.array([topics.strength for topics in self._topics])
         is_distinct = examples.documents.terms is training.X
-        training.X = with_profiles(training.X, self._topics)
-        features = (
-            training.X if is_distinct else with_profiles(examples.documents.terms, self._topics)
-        )
-        self._calibrate(training, examples.with_features(features))
-        training.n_iter, training.worst_gap = 0, 0.0  # They are the target model's, as tol is.
-        weights = super()._train(training)
+        X = with_profiles(training.X, self._topics)
+        features = X if is_distinct else with_profiles(examples.documents.terms, self._topics)
+        self._calibrate(trials, examples.with_features(features))
+        weights = replace(training, X=X).solve_target(training.one_vs_rest(training.alpha))
+        is_binary = len(labels.classes) == 2 and labels.indicator_format is None
+        self._coef, self.intercept_ = by_feature(weights, training.constant, is_binary)
+        self.intercept_ -= self._threshold
 
         borrowed, self.neighbors_, self.neighbor_weights_ = weights[:, n_features:-1], [], []
         for start, stop in pairwise(borrowed.indptr):
@@ -158,7 +155,6 @@ class AdaptiveTransferClassifier(BorrowingClassifier):
             best = np.argsort(-values)[: min(_N_EXPLAINED, np.count_nonzero(values > 0))]
             self.neighbors_.append(names[borrowed.indices[start:stop][best]])
             self.neighbor_weights_.append(values[best])
-        return weights
 
     def _calibrate(self, training: Training, examples: Examples) -> None:
         """Set the tempering of one label a row, or the log-odds' line and the threshold."""
@@ -186,24 +182,11 @@ class AdaptiveTransferClassifier(BorrowingClassifier):
             truth = members[:, test].T.astype(bool)
             yield scores.astype(np.float32), truth.toarray(), examples.importance[test]
 
-    def _set_model(
-        self,
-        classes: Array,
-        indicator_format: IndicatorFormat | None,
-        weights: Sparse,
-        intercept_scaling: float,
-    ) -> None:
-        super()._set_model(classes, indicator_format, weights, intercept_scaling)
-        self._coef = vars(self).pop("coef_")
-        self.intercept_ -= self._threshold
-
     def _weights(self) -> Matrix:
         return self._coef
 
     def _check_input(self, X: MatrixLike) -> Matrix:
-        if "_coef" not in vars(self):
-            check_is_fitted(self, "intercept_")
-        return with_profiles(check_features(self, X, reset=False), self._topics)
+        return with_profiles(super()._check_input(X), self._topics)
 
     def _probabilities(self, scores: Array) -> Array:
         if self._indicator_format is not None:

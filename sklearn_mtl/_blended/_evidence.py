@@ -38,7 +38,7 @@ class Evidence:
     def __init__(
         self, training: Training, examples: Examples, lineage: Sparse, names: Names | None
     ) -> None:
-        owner, members, weights = training.estimator, examples.members, examples.importance
+        owner, members, weights = training.options, examples.members, examples.importance
         documents, self._names = examples.documents, names
         self._own = fit_part(
             training, documents.features, members, weights, class_weight="balanced"

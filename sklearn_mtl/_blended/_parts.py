@@ -18,7 +18,7 @@ def fit_part(
     **parameters: Any,
 ) -> STLClassifier:
     """Fit a model with a score for every row of ``members``, which is classes x rows."""
-    owner = training.estimator
+    owner = training.options
     model = STLClassifier(
         alpha=training.alpha,
         tol=max(owner.tol, ROUGH_TOL),
@@ -31,9 +31,7 @@ def fit_part(
         verbose=owner.verbose,
     )
     model.set_params(**parameters)
-    context = training.callback_context.subcontext("part").call_on_fit_task_begin(estimator=owner)
-    model.fit(X, members.T, weights)
-    training.n_iter = max(training.n_iter, model.n_iter_)
-    training.worst_gap = max(training.worst_gap, model.dual_gap_)
-    context.call_on_fit_task_end(estimator=owner)
+    with training.log.task("part"):
+        model.fit(X, members.T, weights)
+    training.log.record(model.n_iter_, model.dual_gap_)
     return model

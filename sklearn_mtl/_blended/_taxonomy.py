@@ -1,24 +1,28 @@
 """The best use that we know of a taxonomy for rare classes."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import TaxonomyGuidedClassifier, Training, typical_length
+from .._base import (
+    BatchScorer,
+    ExternalCorpusMixin,
+    HierarchyMixin,
+    Options,
+    Training,
+    typical_length,
+)
 from .._data import (
     Corpus,
     Hierarchy,
-    IndicatorFormat,
     Labels,
     as_labels,
     check_features,
     n_rows,
     resolve_external,
 )
-from .._flat import BorrowingClassifier
 from .._runtime import Array, Matrix, MatrixLike, Seed
 from ._documents import Documents, Embedded, split_vectors
 from ._evidence import lineages
@@ -29,7 +33,7 @@ from ._scorer import Scorer
 from ._topics import learn_topics, with_profiles
 
 
-class TaxonomyClassifier(BorrowingClassifier, TaxonomyGuidedClassifier):
+class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
     """The recommended classifier for rare classes in a taxonomy, with calibrated probabilities.
 
     A class's score blends its own linear model, the models of its ancestors, the votes of the most
@@ -81,9 +85,6 @@ class TaxonomyClassifier(BorrowingClassifier, TaxonomyGuidedClassifier):
     ['oak']
     """
 
-    # The base classes' options that are fixed here.
-    loss, tol, max_iter, warm_start = "log_loss", ROUGH_TOL, 1000, False
-    fit_intercept, intercept_scaling, class_weight = True, "auto", None
     __metadata_request__fit: ClassVar = {"descriptions": True}
 
     def __init__(
@@ -156,6 +157,9 @@ class TaxonomyClassifier(BorrowingClassifier, TaxonomyGuidedClassifier):
         corpus = {"external": external, "X_external": X_external, "y_external": y_external}
         return self._fit(X, y, sample_weight, names=names, vectors=vectors, corpus=corpus)
 
+    def _options(self, **fixed: Any) -> Options:
+        return super()._options(tol=ROUGH_TOL, intercept_scaling="auto", **fixed)
+
     def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
         length = typical_length(X, weights)
         return 0.03 * length**2, length
@@ -219,9 +223,6 @@ class TaxonomyClassifier(BorrowingClassifier, TaxonomyGuidedClassifier):
                 f"{describe(self._n_dimensions)}."
             )
 
-    def _set_model(self, classes: Array, indicator_format: IndicatorFormat | None, *_: Any) -> None:
-        self.classes_, self._indicator_format = classes, indicator_format
-
     def _check_input(self, X: MatrixLike) -> Documents:
         if "evidence_weights_" not in vars(self):
             check_is_fitted(self, "evidence_weights_")
@@ -234,19 +235,9 @@ class TaxonomyClassifier(BorrowingClassifier, TaxonomyGuidedClassifier):
         is_empty = super()._empty_rows(X.terms)
         return is_empty if X.vectors is None else is_empty & ~X.vectors.any(axis=1)
 
-    def _ranks_on_card(self) -> bool:
-        return False
-
-    def _in_batches(self, X: Documents, reduce: Callable[[Array, slice], Any]) -> list[Any]:
+    def _score(self, X: Documents) -> BatchScorer:
         likeness, voters = self._scorer.evidence.voters(X)
-
-        def run(batch: Documents, rows: slice) -> Any:
-            scores = self._scorer.scores(batch, (likeness[rows], voters[rows]))
-            if self._is_binary():
-                scores = (scores - scores[:, ::-1]) / 2
-            return reduce(scores, rows)
-
-        return self._for_each_batch(X, run)
+        return lambda batch, rows: self._scorer.scores(batch, (likeness[rows], voters[rows]))
 
     def _probabilities(self, scores: Array) -> Array:
         return self._scorer.probabilities(scores)

@@ -4,7 +4,6 @@ from ._centroids import centroids, cosines, sparse_directions
 from ._class_names import label_nodes, name_classes
 from ._corpus import (
     Corpus,
-    ExternalCorpusMixin,
     OmittedCorpus,
     check_corpus,
     n_rows,
@@ -24,7 +23,7 @@ from ._hierarchy import (
     reachable,
     read_paths,
 )
-from ._label_sets import LabelSets, LabelSetsMixin, class_ancestors, empty_rows, implied_labels
+from ._label_sets import LabelSets, class_ancestors, empty_rows, implied_labels
 from ._labels import (
     SPARSE_INDICATOR,
     ConcatenatedLabels,
@@ -55,13 +54,11 @@ __all__ = [
     "SPARSE_INDICATOR",
     "ConcatenatedLabels",
     "Corpus",
-    "ExternalCorpusMixin",
     "Hierarchy",
     "IndicatorFormat",
     "Label",
     "LabelScoreMixin",
     "LabelSets",
-    "LabelSetsMixin",
     "Labels",
     "NumberedLabels",
     "OmittedCorpus",

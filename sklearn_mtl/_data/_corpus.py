@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -60,12 +60,6 @@ class OmittedCorpus:
     """Stands where a corpus was left out of a saved model, so that no refit goes without it."""
 
     description: str
-
-
-class ExternalCorpusMixin:
-    """Ask metadata routing for the external corpus, so that users need no ``set_fit_request``."""
-
-    __metadata_request__fit: ClassVar = {"external": True, "X_external": True, "y_external": True}
 
 
 def n_rows(X: MatrixLike, name: str = "X") -> int:

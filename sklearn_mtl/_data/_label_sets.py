@@ -1,7 +1,7 @@
 """From scores to sets of labels that keep the rules which the training sets kept."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -57,18 +57,6 @@ class LabelSets:
             entries = (starts + counts - counts.cumsum()).repeat(counts) + np.arange(counts.sum())
             chosen[rows.repeat(counts), self.implied.indices[entries]] = True
         return np.flatnonzero(chosen) + (first_row or 0) * scores.shape[1]
-
-
-class LabelSetsMixin:
-    """Keeps a classifier's `LabelSets` as plain data. Until it is set, there are no rules."""
-
-    @property
-    def _label_sets(self) -> LabelSets:
-        return LabelSets(**vars(self).get("_set_rules", {}))
-
-    @_label_sets.setter
-    def _label_sets(self, label_sets: LabelSets) -> None:
-        self._set_rules: dict[str, Any] = vars(label_sets).copy()
 
 
 def empty_rows(X: Matrix, n_features: int) -> Array:

@@ -3,14 +3,12 @@
 from ._estimate import estimate_memory
 from ._joint import MultiHierarchyClassifier, MultiTaskClassifier
 from ._multi_task import MTLNeighborhoodClassifier
-from ._neighborhood import BorrowingClassifier
 from ._semi_supervised import SSLNeighborhoodClassifier
 from ._single_task import STLClassifier
 from ._transfer import TLNeighborhoodClassifier
 from ._tuning import MTLNeighborhoodClassifierCV, STLClassifierCV, TLNeighborhoodClassifierCV
 
 __all__ = [
-    "BorrowingClassifier",
     "MTLNeighborhoodClassifier",
     "MTLNeighborhoodClassifierCV",
     "MultiHierarchyClassifier",

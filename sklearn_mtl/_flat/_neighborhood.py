@@ -1,13 +1,11 @@
-"""What the borrowing classifiers share: the external corpus, and each class's neighbours in it."""
+"""What the thesis's classifiers share: each class's neighbours in the external corpus."""
 
-import warnings
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
-from .._base import FlatClassifier, Training
-from .._data import Corpus, ExternalCorpusMixin, resolve_external
+from .._base import CoefMixin, ExternalCorpusMixin, FlatClassifier, Training
+from .._data import resolve_external
 from .._runtime import (
-    MatrixLike,
     Seed,
     Sparse,
     check_automatic,
@@ -19,54 +17,42 @@ from .._runtime import (
 from ._matching import SIMILARITIES, Matches, match_classes
 
 
-class BorrowingClassifier(ExternalCorpusMixin, FlatClassifier):
-    """Base class of the estimators whose ``fit`` takes an external corpus."""
+class NeighborhoodMixin(ExternalCorpusMixin, CoefMixin, ABC):
+    """Finds each class's neighbours. Subclasses say in `_borrow` how it uses them."""
 
-    def fit(
-        self,
-        X: MatrixLike,
-        y: MatrixLike,
-        sample_weight: MatrixLike = None,
-        *,
-        external: Corpus | None = None,
-        X_external: MatrixLike = None,
-        y_external: MatrixLike = None,
-    ) -> Self:
-        """Train every class, with help from the external corpus.
+    k: int
+    similarity: str
 
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The target documents.
-        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
-            One label a row, or an indicator matrix for any number of labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights of the target rows. A weight of 2 equals a repeated row.
-        external : Corpus, default=None
-            Documents with the same columns as ``X``, and their own labels: one a row, a list for
-            each row, or an indicator matrix. Without a corpus, nothing is borrowed.
-        X_external, y_external : array-like, default=None
-            The same as two arguments, for ``Pipeline(transform_input=["X_external"])``.
+    @abstractmethod
+    def _borrow(self, training: Training, matches: Matches) -> Sparse:
+        """Return CSR weights with a row for each class. Some class has a neighbour."""
 
-        Returns
-        -------
-        self : object
-            The fitted estimator.
-        """
-        corpus = {"external": external, "X_external": X_external, "y_external": y_external}
-        return self._fit(X, y, sample_weight, **corpus)
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_integer("k", self.k)
+        check_choice("similarity", self.similarity, SIMILARITIES)
 
-    def _warn_of_nothing_to_borrow(self, corpus: Corpus | None) -> None:
-        if corpus is None:
-            cause = "was given no external corpus (pass external=Corpus(X, y) to fit)"
-        else:
-            cause = "found no external class with any similarity to a target class"
-        name = type(self).__name__
-        warnings.warn(f"{name} {cause}, so it borrows nothing and fits as STL.", stacklevel=7)
+    def _learn_weights(self, training: Training, **data: Any) -> Sparse:
+        corpus = resolve_external(self, training.X, **data)
+        matches = match_classes(
+            training.X,
+            training.positives,
+            corpus,
+            self.k,
+            self.similarity,
+            self.n_jobs,
+            self.device,
+        )
+        self.neighbors_ = [matches.labels.classes[indices] for indices in matches.neighbors]
+        self.neighbor_similarities_ = matches.similarities
+        if any(map(len, matches.neighbors)):
+            return self._borrow(training, matches)
+        self._warn_of_nothing_to_borrow(corpus)
+        return super()._learn_weights(training)
 
 
-class NeighborhoodClassifier(BorrowingClassifier, ABC):
-    """Base class. Subclasses say in `_borrow` how a class uses its neighbours."""
+class NeighborhoodClassifier(NeighborhoodMixin, FlatClassifier):
+    """Base class of the estimators with neighbours and given penalties."""
 
     def __init__(
         self,
@@ -104,33 +90,6 @@ class NeighborhoodClassifier(BorrowingClassifier, ABC):
         )
         self.k = k
         self.similarity = similarity
-
-    @abstractmethod
-    def _borrow(self, training: Training, matches: Matches) -> Sparse:
-        """Return CSR weights with a row for each class. Some class has a neighbour."""
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
-        check_integer("k", self.k)
-        check_choice("similarity", self.similarity, SIMILARITIES)
-
-    def _train(self, training: Training, **data: Any) -> Sparse:
-        corpus = resolve_external(self, training.X, **data)
-        matches = match_classes(
-            training.X,
-            training.positives,
-            corpus,
-            self.k,
-            self.similarity,
-            self.n_jobs,
-            self.device,
-        )
-        self.neighbors_ = [matches.labels.classes[indices] for indices in matches.neighbors]
-        self.neighbor_similarities_ = matches.similarities
-        if any(map(len, matches.neighbors)):
-            return self._borrow(training, matches)
-        self._warn_of_nothing_to_borrow(corpus)
-        return super()._train(training)
 
 
 class Penalties(NamedTuple):

@@ -36,6 +36,7 @@ from ._sparse import (
 )
 from ._typing import Array, Matrix, MatrixLike, Rows, Seed, Sparse
 from ._version import __version__
+from ._warnings import warn
 
 __all__ = [
     "FEWER_WEIGHTS",
@@ -87,4 +88,5 @@ __all__ = [
     "squared",
     "undirected",
     "using",
+    "warn",
 ]

@@ -5,7 +5,8 @@ docs/architecture.rst says how to add a line. No line names a module: moving a c
 
 import numpy as np
 
-from ._changes import Added, Change, Converted, Removed, Renamed, State
+from .._data import LabelSets
+from ._changes import Added, AddedParameter, Change, Converted, Removed, Renamed, State
 
 _LINEAR = """HierCostClassifier MTLNeighborhoodClassifier MTLNeighborhoodClassifierCV
     MultiTaskClassifier RecursiveRegularizationClassifier SSLNeighborhoodClassifier STLClassifier
@@ -55,6 +56,7 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "Evidence": """_ancestor_sizes _ancestors _ballots _lineage _means _names _nearest _own
         _path_sharpness _smallness _vectors _vote_powers _voters is_only_named log_sizes""",
     "IndicatorFormat": "",
+    "LabelSets": "",
     "Model": "",
     "Names": "",
     "References": "X binary columns norms sparse",
@@ -85,7 +87,8 @@ def _named_weights(scorer: State) -> dict[str, float]:
 MIGRATIONS: dict[int, list[Change]] = {
     2: [  # 0.3.0
         Removed("References", "_transposed"),
-        Added(_MULTI_LABEL, "_set_rules", {}),
+        Added(_MULTI_LABEL, "_label_sets", LabelSets()),
+        AddedParameter("HierarchicalSVC OrthogonalTransferClassifier", "classes", None),
         Added(_TRAINED, "alpha_", lambda s: s["alpha"]),
         Added(
             _TRAINED,

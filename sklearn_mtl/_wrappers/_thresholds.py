@@ -30,7 +30,6 @@ from .._data import (
     Labels,
     LabelScoreMixin,
     LabelSets,
-    LabelSetsMixin,
     check_task_mask,
     covered_members,
     encode_labels,
@@ -42,7 +41,7 @@ from .._runtime import Array, MatrixLike, Seed, Sparse, check_integer, check_rea
 from .._saving import repeatable
 
 
-class SCutClassifier(LabelSetsMixin, WrappingClassifier):
+class SCutClassifier(WrappingClassifier):
     """Multi-label classifier with the threshold that maximises each class's F1.
 
     A rare class seldom scores above 0, so the plain threshold misses most of its documents. This
@@ -224,7 +223,7 @@ class SCutClassifier(LabelSetsMixin, WrappingClassifier):
 
 def _label_sets(fitted: Any, X: MatrixLike, labels: Labels, params: dict[str, Any]) -> LabelSets:
     """Return the rules of the fitted model, which may know a hierarchy, or else learn them."""
-    if isinstance(model := last_step(fitted), LabelSetsMixin):
+    if hasattr(model := last_step(fitted), "_label_sets"):
         return replace(model._label_sets, threshold=0.0)
     given = {name.rpartition("__")[2]: value for name, value in params.items()}
     members = covered_members(labels, given.get("task_mask"))

@@ -7,15 +7,16 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import clone
 from sklearn.model_selection import cross_validate
 
 from sklearn_mtl import Corpus
-from sklearn_mtl._data._corpus import ExternalCorpusMixin, resolve_external
+from sklearn_mtl._base import ExternalCorpusMixin
+from sklearn_mtl._data._corpus import resolve_external
 from sklearn_mtl._data._validation import check_features
 
 
-class Recorder(ExternalCorpusMixin, ClassifierMixin, BaseEstimator):
+class Recorder(ExternalCorpusMixin):
     """Keeps what it was fitted on, and predicts the label of the most similar row."""
 
     def fit(self, X, y, sample_weight=None, *, external=None, X_external=None, y_external=None):

@@ -72,7 +72,7 @@ def is_closed(sets):
 def test_a_document_gets_its_best_label_and_an_empty_one_none(kind):
     model = fitted(kind, LEAVES[:, :12], names=NAMES[:12])
     scores = model.decision_function(VAGUE)
-    expected = scores > model._label_sets.threshold if hasattr(model, "_set_rules") else scores > 0
+    expected = scores > (model._label_sets.threshold if hasattr(model, "_label_sets") else 0)
     expected[np.arange(len(scores)), scores.argmax(axis=1)] = True
     assert_array_equal(model.predict(VAGUE), expected)
     assert_array_equal(model.predict(VAGUE[[3]]), expected[[3]])
@@ -139,12 +139,12 @@ def test_threshold(kind, threshold):
 
 
 @pytest.mark.parametrize("kind", [STLClassifier, TopDownClassifier, SCutClassifier])
-def test_rules_are_stored_and_older_models_have_none(kind, tmp_path):
+def test_rules_are_stored_and_without_them_the_scores_decide(kind, tmp_path):
     model = fitted(kind, CLOSED)
     save(model, tmp_path / "model")
     for copy in load(tmp_path / "model"), pickle.loads(pickle.dumps(model)):
         assert_array_equal(copy.predict(VAGUE), model.predict(VAGUE))
-    del model._set_rules
+    model._label_sets = LabelSets()
     assert_array_equal(model.predict(VAGUE), model.decision_function(VAGUE) > 0)
 
 

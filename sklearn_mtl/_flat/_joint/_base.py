@@ -23,7 +23,7 @@ DEFAULT_COUPLINGS = {"l21": 30.0, "trace": 100.0, "graph": 0.3}
 
 
 class JointClassifier(FlatClassifier):
-    """Base class. Subclasses describe their tasks in `_train`, and pass them to `_solve`."""
+    """Base class. `_learn_weights` describes the tasks, and passes them to `_solve`."""
 
     regularizer: str
     coupling: float | None

@@ -197,7 +197,7 @@ class MultiHierarchyClassifier(MultiHierarchyPredictor):
         # A row that lacks labels in one hierarchy is only unlabelled there, so each is required.
         return replace(whole, required=runs) if whole.required else whole
 
-    def _train(self, training: Training, **data: Any) -> Sparse:
+    def _learn_weights(self, training: Training, **data: Any) -> Sparse:
         labels = cast(StackedLabels, training.labels)
         self.class_hierarchies_ = labels.sources
         self.hierarchies_ = self._complete(training)
@@ -228,7 +228,7 @@ class MultiHierarchyClassifier(MultiHierarchyPredictor):
         )
         weights = sp.vstack(list(solved), "csr")
         if self.warm_start:
-            training.solved[_NODES] = keys, weights
+            training.log.solved[_NODES] = keys, weights
 
         inner = weights[~nodes.is_class]
         self.inner_nodes_ = [name for name, is_class in keys if not is_class]

@@ -154,7 +154,7 @@ class MultiTaskClassifier(JointClassifier):
     def _encode(self, y: MatrixLike) -> Labels:
         return name_classes(super()._encode(y), self.classes)
 
-    def _train(self, training: Training, **data: Any) -> Sparse:
+    def _learn_weights(self, training: Training, **data: Any) -> Sparse:
         tasks, names = training.one_vs_rest(training.alpha), training.labels.classes.tolist()
         if data["task_mask"] is not None:
             covered = check_task_mask(data["task_mask"], tasks.positives.shape[::-1])

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from ..._base import _scoring, check_top_k
+from ..._base import check_top_k, normalised_sigmoids, top_k
 from ..._data import Hierarchy, encode_labels
 from ..._runtime import Array, MatrixLike, check_integer
 from ._base import JointClassifier
@@ -48,7 +48,7 @@ class MultiHierarchyPredictor(JointClassifier):
         k = min(k, own.stop - own.start)
 
         def best(scores: Array, _: slice) -> tuple[Array, Array]:
-            columns, values = _scoring.top_k(scores[:, own].copy(), k)
+            columns, values = top_k(scores[:, own].copy(), k)
             if probabilities:
                 values = np.take_along_axis(self._strict_probabilities(scores)[:, own], columns, 1)
             return columns, values
@@ -79,7 +79,7 @@ class MultiHierarchyPredictor(JointClassifier):
         if not self._is_table():
             return super()._probabilities(scores)
         parts = [scores[:, own].copy() for own in self._columns()]
-        return np.hstack([_scoring.normalised_sigmoids(part) for part in parts])
+        return np.hstack([normalised_sigmoids(part) for part in parts])
 
     def _columns(self) -> list[slice]:
         bounds = self.class_hierarchies_.searchsorted(np.arange(len(self.hierarchies_) + 1))

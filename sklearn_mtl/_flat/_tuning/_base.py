@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.metrics import check_scoring
 
-from ..._base import FlatClassifier, Training, weakening
+from ..._base import CoefMixin, FlatClassifier, Training, weakening
 from ..._runtime import Array, MatrixLike, Seed, Sparse, check_real
 from .._single_task import STLClassifier
 from ._folds import Fold, make_folds
@@ -15,11 +15,10 @@ from ._folds import Fold, make_folds
 _ALPHAS = (0.001, 0.01, 0.1, 1.0, 10.0)
 
 
-class SearchingClassifier(FlatClassifier):
+class SearchingClassifier(CoefMixin):
     """Base class. It takes the parameters of `_plain`, with a grid in place of each penalty."""
 
     _plain: ClassVar[type[FlatClassifier]] = STLClassifier
-    alpha, warm_start = "auto", False
 
     def __init__(
         self,
@@ -60,9 +59,9 @@ class SearchingClassifier(FlatClassifier):
             raise ValueError(f"scoring must be one name or one callable; got {self.scoring!r}.")
         self._candidate()._check_parameters()
 
-    def _train(self, training: Training, **data: Any) -> Sparse:
-        plain = self._choose(training, self._scores_alone(self._folds(training)))
-        return FlatClassifier._train(plain, training)
+    def _learn_weights(self, training: Training, **data: Any) -> Sparse:
+        self._choose(self._scores_alone(self._folds(training)))
+        return super()._learn_weights(replace(training, alpha=self.alpha_))
 
     def _set_grid(self, factor: float) -> None:
         self.alphas_ = make_grid(self.alphas, _ALPHAS, factor)
@@ -75,9 +74,9 @@ class SearchingClassifier(FlatClassifier):
     def _folds(self, training: Training) -> list[Fold]:
         self._set_grid(weakening(training.X, training.row_weights, self.loss))
         # The refit must draw the same random numbers as the plain estimator would.
-        search = replace(training, random_state=deepcopy(training.random_state))
+        search = replace(training.aside(), random_state=deepcopy(training.random_state))
         scorer = check_scoring(self._candidate(), self.scoring)
-        return make_folds(search, self.cv, scorer)
+        return make_folds(search, self.cv, self.scoring, scorer, self._label_sets)
 
     def _scores_alone(self, folds: list[Fold]) -> Array:
         """Score the grid where nothing is borrowed. The first axis is the folds'."""
@@ -86,14 +85,14 @@ class SearchingClassifier(FlatClassifier):
     def _score_alone(self, fold: Fold, alpha: float) -> float:
         return fold.evaluate([self._candidate(alpha=alpha)], [fold.training.one_vs_rest(alpha)])[0]
 
-    def _choose(self, training: Training, scores: Array) -> Any:
+    def _choose(self, scores: Array) -> Any:
         """Record the scores and the best penalties, and return the plain estimator with those."""
         means = scores.mean(axis=0)
         if np.isnan(means).all():
             raise ValueError("scoring gave NaN for every candidate, so none can be chosen.")
         best = np.unravel_index(np.nanargmax(means), means.shape)
         self.scores_, self.best_score_ = scores, float(means[best])
-        self.alpha_ = training.alpha = float(self.alphas_[best[0]])
+        self.alpha_ = float(self.alphas_[best[0]])
         return self._best_candidate(best)
 
     def _best_candidate(self, position: tuple[Any, ...]) -> Any:

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.model_selection import check_cv
 
-from ..._base import FlatClassifier, Training
-from ..._data import SPARSE_INDICATOR, row_weights, unboxed
+from ..._base import CoefMixin, Options, Training
+from ..._data import SPARSE_INDICATOR, LabelSets, row_weights, unboxed
 from ..._engine import Design, Settings, Tasks, make_design
 from ..._runtime import Array, Matrix, Sparse, check_integer
 from ...model_selection import RareClassKFold
@@ -28,11 +28,12 @@ class Fold:
     training: Training
     design: Design
     scorer: Callable[..., float]
+    label_sets: LabelSets
     X_test: Matrix
     y_test: Any
     test_weights: Array | None
 
-    def evaluate(self, models: list[FlatClassifier], tasks: list[Tasks]) -> list[float]:
+    def evaluate(self, models: list[CoefMixin], tasks: list[Tasks]) -> list[float]:
         """Solve the tasks of all candidates as one batch, and score each candidate's model."""
         training, priors = self.training, [own.prior for own in tasks]
         batch = Tasks(
@@ -42,7 +43,7 @@ class Fold:
             prior=None if priors[0] is None else sp.vstack(priors, "csr"),
         )
         costs = training.row_weights / batch.penalty.min()
-        settings = rough_settings(training.estimator, self.design, costs)
+        settings = rough_settings(training.options, self.design, costs)
         weights = training.solve("candidates", self.design, batch, (), settings)
         size = len(training.labels.classes)
         return [
@@ -50,11 +51,11 @@ class Fold:
             for number, model in enumerate(models)
         ]
 
-    def score(self, model: FlatClassifier, weights: Sparse) -> float:
+    def score(self, model: CoefMixin, weights: Sparse) -> float:
         """Give ``model`` these weights, and score it on the held-out rows."""
         labels = self.training.labels
         model._set_model(labels.classes, labels.indicator_format, weights, self.training.constant)
-        model._label_sets = self.training.estimator._label_sets
+        model._label_sets = self.label_sets
         model.n_features_in_ = self.X_test.shape[1]
         if self.test_weights is not None:
             try:
@@ -67,25 +68,23 @@ class Fold:
         return self.scorer(model, self.X_test, self.y_test)
 
 
-def rough_settings(estimator: Any, design: Design, costs: Array | float) -> Settings:
+def rough_settings(options: Options, design: Design, costs: Array | float) -> Settings:
     """Return the search's settings, for rows whose weights over the penalty are ``costs``.
 
     Under a strong penalty the classes' scores lie so close together that a loose fit ranks them by
     its errors in the intercepts. Such fits are quick anyway, so tol rises only as the costs do.
     """
     loosening = min(float(np.mean(costs * design.squared_norms)), _MAX_LOOSENING)
-    tol = max(estimator.tol, min(loosening * estimator.tol, _LOOSEST_TOL))
-    return Settings(estimator.loss, tol, estimator.max_iter, estimator.prune)
+    tol = max(options.tol, min(loosening * options.tol, _LOOSEST_TOL))
+    return replace(options.settings, tol=tol)
 
 
-def make_folds(training: Training, cv: Any, scorer: Callable[..., float]) -> list[Fold]:
+def make_folds(
+    training: Training, cv: Any, scoring: Any, scorer: Callable[..., float], label_sets: LabelSets
+) -> list[Fold]:
     """Split the rows of ``training``. Every fold keeps all classes, even those that it lacks."""
     labels, sample_weight = training.labels, training.sample_weight
-    if (
-        labels.indicator_format
-        and not labels.has_columns
-        and isinstance(training.estimator.scoring, str)
-    ):
+    if labels.indicator_format and not labels.has_columns and isinstance(scoring, str):
         labels = replace(labels, indicator_format=SPARSE_INDICATOR)
     labels = replace(labels, classes=unboxed(labels.classes))  # Metrics refuse objects.
     X, y = training.X, labels.decode()
@@ -95,11 +94,11 @@ def make_folds(training: Training, cv: Any, scorer: Callable[..., float]) -> lis
     folds = []
     for train, test in _split(cv, X, y):
         own = replace(labels, members=labels.members[:, train])
-        costs = row_weights(own, weights[train], training.estimator.class_weight)
+        costs = row_weights(own, weights[train], training.options.class_weight)
         part = replace(training, X=X[train], labels=own, row_weights=costs)
         design = make_design([part.X], part.constant)
         test_weights = None if sample_weight is None else weights[test]
-        folds.append(Fold(part, design, scorer, X[test], _rows(y, test), test_weights))
+        folds.append(Fold(part, design, scorer, label_sets, X[test], _rows(y, test), test_weights))
     if not folds:
         raise ValueError("cv gave no folds. A generator of splits can be used for one fit only.")
     return folds

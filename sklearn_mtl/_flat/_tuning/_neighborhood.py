@@ -16,7 +16,7 @@ from ..._engine import make_design
 from ..._runtime import Array, MatrixLike, Seed, Sparse
 from .._matching import Matches, match_classes
 from .._multi_task import MTLNeighborhoodClassifier
-from .._neighborhood import NeighborhoodClassifier
+from .._neighborhood import NeighborhoodMixin
 from .._transfer import TLNeighborhoodClassifier, pull_towards, share_pools, solve_pools
 from ._base import SearchingClassifier, check_grid, make_grid
 from ._folds import Fold, rough_settings
@@ -24,7 +24,7 @@ from ._folds import Fold, rough_settings
 _ALPHA_STARS = (0.0, 0.001, 0.01, 0.1, 1.0)
 
 
-class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
+class CoupledSearchingClassifier(NeighborhoodMixin, SearchingClassifier):
     """Base class of the searches over ``alpha`` and ``alpha_star``."""
 
     def __init__(
@@ -50,8 +50,7 @@ class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        SearchingClassifier.__init__(
-            self,
+        super().__init__(
             alphas=alphas,
             cv=cv,
             scoring=scoring,
@@ -84,7 +83,8 @@ class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
     def _borrow(self, training: Training, matches: Matches) -> Sparse:
         folds = self._folds(training)
         scores = self._scores_borrowing(folds, [self._match(fold, matches) for fold in folds])
-        return self._choose(training, scores)._borrow(training, matches)
+        plain = self._choose(scores)
+        return plain._borrow(replace(training, alpha=self.alpha_), matches)
 
     def _scores_borrowing(self, folds: list[Fold], found: list[Matches]) -> Array:
         """Score the grid, given each fold's neighbours."""
@@ -104,7 +104,7 @@ class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
             models = [self._candidate(alpha=alpha, alpha_star=star) for star in self.alpha_stars_]
             if solved_for != (external := models[0]._penalties(alpha).external):
                 solved_for = external
-                settings = rough_settings(self, design, 1 / solved_for)
+                settings = rough_settings(search.options, design, 1 / solved_for)
                 sources = solve_pools(search, design, matches, pools, solved_for, settings)
                 sources.data *= is_used[sources.indices]
                 sources.eliminate_zeros()
@@ -245,9 +245,9 @@ class MTLNeighborhoodClassifierCV(CoupledSearchingClassifier):
         return scores
 
     def _score_jointly(self, fold: Fold, matches: Matches, alpha: float, star: float) -> float:
-        rough = rough_settings(self, fold.design, fold.training.row_weights / alpha)
-        model = self._candidate(alpha=alpha, alpha_star=star).set_params(tol=rough.tol)
-        training = replace(fold.training, estimator=model, alpha=alpha)
+        training, model = fold.training, self._candidate(alpha=alpha, alpha_star=star)
+        rough = rough_settings(training.options, fold.design, training.row_weights / alpha)
+        training = replace(training, options=replace(training.options, tol=rough.tol), alpha=alpha)
         return fold.score(model, model._borrow(training, matches))
 
     def _pull(self, model: Any, sources: Sparse, links: Sparse) -> tuple[Array, Sparse]:

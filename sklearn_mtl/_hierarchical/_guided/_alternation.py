@@ -17,7 +17,7 @@ from joblib import delayed
 from scipy.sparse.csgraph import depth_first_order
 
 from ..._base import TARGET, Training
-from ..._engine import WIDE, Design, Settings, join_rows, make_design
+from ..._engine import WIDE, Design, join_rows, make_design
 from ..._runtime import Array, Sparse, run_jobs, squared, undirected
 from ..._saving import resume
 from ._class_step import ClassStep, Outcome, intercept_coordinates, solve_classes
@@ -130,19 +130,19 @@ class Alternation:
     def _solve_classes(self, is_last: bool) -> Iterator[tuple[Array, Array, Outcome]]:
         """Yield the classes of each block, their parents, and what came of them."""
         training, design, graph, Z = self._training, self._design, self._graph, self._Z
-        estimator = training.estimator
-        tol = min(self._closer * max(self._gap, estimator.tol), _ROUGH)
+        options = training.options
+        tol = min(self._closer * max(self._gap, options.tol), _ROUGH)
         step = ClassStep(
-            settings=Settings(estimator.loss, tol, _MAX_CLASS_ITERATIONS, estimator.prune),
-            device=estimator.device,
+            settings=replace(options.settings, tol=tol, max_iter=_MAX_CLASS_ITERATIONS),
+            device=options.device,
             is_softmax=self._is_softmax,
             is_last=is_last,
             budget=_LARGE_MODEL / len(graph.leaves),
             keeps_start=self._is_softmax or (self._is_small and tol < _WORTH_A_START),
             learns_edges=self._learn_edges is not None,
         )
-        tasks = training.one_vs_rest(estimator.alpha * graph.degrees)
-        precisions = estimator.alpha * graph.node_degrees[graph.leaves]
+        tasks = training.one_vs_rest(training.alpha * graph.degrees)
+        precisions = training.alpha * graph.node_degrees[graph.leaves]
         seeds = training.random_state.randint(2**31 - 1, size=len(self._blocks))
 
         def job(number: int) -> Any:
@@ -152,12 +152,12 @@ class Alternation:
             return delayed(solve_classes)(design, part, *links, step, seeds[number])
 
         def run(numbers: Sequence[int]) -> Generator[Outcome, None, None]:
-            n_jobs = estimator.n_jobs if step.device == "cpu" else 1
+            n_jobs = options.n_jobs if step.device == "cpu" else 1
             return run_jobs(map(job, numbers), n_jobs, [design, *tasks.shared_parts()])
 
         inputs = design, tasks, self._blocks, graph.pulls, Z, precisions, self._starts, step, seeds
         arriving: Any = resume(run, range(len(seeds)), Outcome, inputs)
-        for number, outcome in enumerate(training.track(TARGET, arriving, len(seeds))):
+        for number, outcome in enumerate(training.log.track(TARGET, arriving, len(seeds))):
             assert isinstance(outcome, Outcome)
             self._starts[number] = outcome.weights if step.keeps_start else None
             yield self._blocks[number], self._parents[number], outcome
@@ -187,7 +187,7 @@ def _stiffness(training: Training, design: Design) -> Array:
     weights = training.row_weights
     masses = weights @ squared(design.rows)
     typical = masses.sum() / np.count_nonzero(weights)
-    return (typical + 2 * masses) / (typical + training.estimator.alpha)
+    return (typical + 2 * masses) / (typical + training.alpha)
 
 
 def _family_order(graph: GraphPenalty) -> Array:

@@ -20,14 +20,14 @@ from ..._base import Training
 from ..._data import Hierarchy
 from ..._runtime import Array, MatrixLike, Seed, Sparse, check_choice, check_real
 from ._alternation import Alternation
-from ._recursive import RecursiveRegularizationClassifier
+from ._recursive import AlternatingClassifier
 from ._smoothing import GraphPenalty
 
 #: The most classes times the sum of rows and used features for which "auto" takes the softmax.
 _SOFTMAX_SIZE = 2**20
 
 
-class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
+class HierarchicalBayesClassifier(AlternatingClassifier):
     """Logistic regression that learns how closely each node's children follow it.
 
     Each node's weights have a Gaussian prior around its parent's. The children of a node share one
@@ -44,15 +44,15 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
         A tree, forest or DAG that holds every class, on a leaf or an inner node. With None, a tree
         is learned by clustering the classes.
     classes : array-like, default=None
-        The node of each column of an indicator ``y``, such as ``MultiLabelBinarizer.classes_``.
-        Ignored for one label a row.
+        The labels behind the columns, or the numbers, of an encoded ``y``, such as
+        ``MultiLabelBinarizer.classes_``.
     multi_class : {"auto", "multinomial", "ovr"}, default="auto"
         P is one softmax over the classes, or a logistic model for each. The softmax needs one label
         a row, and holds dense arrays on the CPU. "auto" takes it while the classes times the sum
         of the rows and the used features is at most 2**20.
-    alpha : float, default=0.01
+    alpha : float or "auto", default=0.01
         The prior mean of every precision ``alpha * A_p``. The default suits TF-IDF; for
-        standardised features, start from 1.
+        standardised features, start from 1. "auto" is as in `STLClassifier`.
     prior_strength : float, default=1.0
         How much that prior counts, relative to the children's weights. ``A_p`` stays under
         ``1 + 1 / prior_strength``, and large values give `RecursiveRegularizationClassifier`.
@@ -91,16 +91,13 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
     ['oak']
     """
 
-    # The base class's options that do not apply.
-    loss, warm_start = "log_loss", False
-
     def __init__(
         self,
         hierarchy: Hierarchy | None = None,
         *,
         classes: MatrixLike = None,
         multi_class: str = "auto",
-        alpha: float = 0.01,
+        alpha: float | str = 0.01,
         prior_strength: float = 1.0,
         tol: float = 0.01,
         max_iter: int | None = None,
@@ -119,7 +116,7 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
         self.alpha = alpha
         self.prior_strength = prior_strength
         self.tol = tol
-        self.max_iter = max_iter  # type: ignore[assignment]
+        self.max_iter = max_iter
         self.prune = prune
         self.fit_intercept = fit_intercept
         self.intercept_scaling = intercept_scaling
@@ -138,13 +135,13 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
         check_choice("multi_class", self.multi_class, ("auto", "multinomial", "ovr"))
         check_real("prior_strength", self.prior_strength)
 
-    def _train(self, training: Training, **data: Any) -> Sparse:
+    def _learn_weights(self, training: Training, **data: Any) -> Sparse:
         nodes = self._place_classes(training)
         self.multi_class_ = self._choose_likelihood(training)
         graph = GraphPenalty(self.hierarchy_, nodes)
         is_softmax = self.multi_class_ == "multinomial"
         W = self._solve(training, Alternation(training, graph, self._learn_edges, is_softmax))
-        self.precisions_ = np.full(self.hierarchy_.n_nodes, float(self.alpha))
+        self.precisions_ = np.full(self.hierarchy_.n_nodes, training.alpha)
         self.precisions_[graph.edges[~graph.is_tie, 0]] *= graph.weights[~graph.is_tie]
         return W
 
@@ -162,7 +159,7 @@ class HierarchicalBayesClassifier(RecursiveRegularizationClassifier):
 
     def _learn_edges(self, graph: GraphPenalty, lengths: Array, class_variances: Array) -> Array:
         """Return A by edge. ``lengths`` are the links' mean squared differences of weights."""
-        alpha = float(self.alpha)
+        alpha = self.alpha_
         with np.errstate(divide="ignore"):  # Unused nodes have no edges, and are not looked up.
             variances = 1 / (alpha * graph.node_degrees)
         variances[graph.leaves] = class_variances

@@ -3,13 +3,22 @@
 from dataclasses import replace
 from typing import Any
 
-from ..._base import TaxonomyGuidedClassifier, Training
+from ..._base import FlatClassifier, HierarchyMixin, Training
 from ..._data import Hierarchy
-from ..._runtime import MatrixLike, Seed, Sparse, check_choice, check_flag, check_real
+from ..._runtime import (
+    Array,
+    Matrix,
+    MatrixLike,
+    Seed,
+    Sparse,
+    check_choice,
+    check_flag,
+    check_real,
+)
 from ._costs import COSTS, TaxonomyCosts, imbalance_costs
 
 
-class HierCostClassifier(TaxonomyGuidedClassifier):
+class HierCostClassifier(HierarchyMixin, FlatClassifier):
     """One-vs-rest linear classifier that is lenient about classes nearby in a taxonomy.
 
     The weights of each class minimise::
@@ -24,8 +33,8 @@ class HierCostClassifier(TaxonomyGuidedClassifier):
         A tree, forest or DAG that holds every class, on a leaf or an inner node. With None, a tree
         is learned by clustering the classes.
     classes : array-like, default=None
-        The node of each column of an indicator ``y``, such as ``MultiLabelBinarizer.classes_``.
-        Ignored for one label a row.
+        The labels behind the columns, or the numbers, of an encoded ``y``, such as
+        ``MultiLabelBinarizer.classes_``.
     cost : {"trd", "etrd", "nca"} or None, default="trd"
         The tree distance between the class and the row's label, ``base`` to that power, or one plus
         the number of the class's ancestors that the label does not share. None gives every row 1.
@@ -34,9 +43,10 @@ class HierCostClassifier(TaxonomyGuidedClassifier):
     imbalance : bool, default=True
         Multiply each row's cost by ``1 + 20 / (1 + exp(max(n - 10, 0)))``, where n is the total
         weight of its own class: 11 for classes of up to 10 rows, and nearly 1 from 15 on.
-    alpha : float, default=10.0
+    alpha : float or "auto", default=10.0
         Strength of the penalty. Costs are not normalised, so larger ones call for a larger
-        ``alpha``. For the logistic loss on TF-IDF, start from 0.1.
+        ``alpha``. For the logistic loss on TF-IDF, start from 0.1. "auto" is 10 times
+        `STLClassifier`'s.
     loss : {"log_loss", "hinge", "squared_hinge", "squared_error"}, default="squared_hinge"
         As in `STLClassifier`. The paper's is the logistic loss.
     tol, max_iter, prune, fit_intercept, intercept_scaling, class_weight
@@ -72,7 +82,7 @@ class HierCostClassifier(TaxonomyGuidedClassifier):
         cost: str | None = "trd",
         base: float = 1.25,
         imbalance: bool = True,
-        alpha: float = 10.0,
+        alpha: float | str = 10.0,
         loss: str = "squared_hinge",
         tol: float = 1e-3,
         max_iter: int = 1000,
@@ -115,12 +125,15 @@ class HierCostClassifier(TaxonomyGuidedClassifier):
             raise ValueError(f"base must be at least 1; got {self.base}.")
         check_flag("imbalance", self.imbalance)
 
-    def _train(self, training: Training, **data: Any) -> Sparse:
+    def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
+        alpha, constant = super()._automatic(X, weights)
+        return 10 * alpha, constant
+
+    def _learn_weights(self, training: Training, **data: Any) -> Sparse:
         nodes, members = self._place_classes(training), training.labels.members
         if self.imbalance:
-            training.row_weights = training.row_weights * imbalance_costs(
-                members, training.row_weights
-            )
+            factors = imbalance_costs(members, training.row_weights)
+            training = replace(training, row_weights=training.row_weights * factors)
         tasks = training.one_vs_rest(training.alpha)
         if self.cost is not None:
             # Rows of no weight lose their labels, so that they do not count in the maxima.

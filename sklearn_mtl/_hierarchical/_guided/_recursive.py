@@ -1,15 +1,40 @@
 """Recursive regularisation: each node's weights stay close to its neighbours' in the taxonomy."""
 
+from dataclasses import replace
 from typing import Any, cast
 
-from ..._base import TaxonomyGuidedClassifier, Training, check_costs, run_rounds
+from ..._base import (
+    CoefMixin,
+    FlatClassifier,
+    HierarchyMixin,
+    Options,
+    Training,
+    check_costs,
+    run_rounds,
+)
 from ..._data import Hierarchy
 from ..._runtime import MatrixLike, Seed, Sparse, serial_blas
 from ._alternation import Alternation
 from ._smoothing import GraphPenalty
 
 
-class RecursiveRegularizationClassifier(TaxonomyGuidedClassifier):
+class AlternatingClassifier(HierarchyMixin, CoefMixin):
+    """Base class of the classifiers that `Alternation` solves."""
+
+    def _options(self, **fixed: Any) -> Options:
+        options = super()._options(**fixed)
+        return replace(options, max_iter=Options.max_iter) if options.max_iter is None else options
+
+    def _solve(self, training: Training, solver: Alternation) -> Sparse:
+        check_costs(training)
+        with serial_blas():
+            run_rounds(
+                training, "nodes", lambda _: solver.iterate(), lambda: solver.is_stuck, "Raise tol"
+            )
+            return solver.weights()
+
+
+class RecursiveRegularizationClassifier(AlternatingClassifier, FlatClassifier):
     """One-vs-rest linear classifier whose weights vary smoothly over a taxonomy.
 
     Every node has weights, and together they minimise::
@@ -25,10 +50,11 @@ class RecursiveRegularizationClassifier(TaxonomyGuidedClassifier):
         Any graph that holds every class, on a leaf or an inner node; cycles are allowed. With
         None, a tree is learned by clustering the classes.
     classes : array-like, default=None
-        The node of each column of an indicator ``y``, such as ``MultiLabelBinarizer.classes_``.
-        Ignored for one label a row.
-    alpha : float, default=1.0
-        Strength of the penalty. For the logistic loss on TF-IDF, start from 0.01.
+        The labels behind the columns, or the numbers, of an encoded ``y``, such as
+        ``MultiLabelBinarizer.classes_``.
+    alpha : float or "auto", default=1.0
+        Strength of the penalty. For the logistic loss on TF-IDF, start from 0.01. "auto" is as in
+        `STLClassifier`.
     loss : {"log_loss", "hinge", "squared_hinge", "squared_error"}, default="squared_hinge"
         As in `STLClassifier`.
     tol : float, default=0.01
@@ -73,7 +99,7 @@ class RecursiveRegularizationClassifier(TaxonomyGuidedClassifier):
         hierarchy: Hierarchy | None = None,
         *,
         classes: MatrixLike = None,
-        alpha: float = 1.0,
+        alpha: float | str = 1.0,
         loss: str = "squared_hinge",
         tol: float = 0.01,
         max_iter: int | None = None,
@@ -105,18 +131,6 @@ class RecursiveRegularizationClassifier(TaxonomyGuidedClassifier):
         self.hierarchy = hierarchy
         self.classes = classes
 
-    def _check_max_iter(self) -> None:
-        if self.max_iter is not None:
-            super()._check_max_iter()
-
-    def _train(self, training: Training, **data: Any) -> Sparse:
+    def _learn_weights(self, training: Training, **data: Any) -> Sparse:
         nodes = self._place_classes(training, allow_cycles=True)
         return self._solve(training, Alternation(training, GraphPenalty(self.hierarchy_, nodes)))
-
-    def _solve(self, training: Training, solver: Alternation) -> Sparse:
-        check_costs(training)
-        with serial_blas():
-            run_rounds(
-                training, "nodes", lambda _: solver.iterate(), lambda: solver.is_stuck, "Raise tol"
-            )
-            return solver.weights()

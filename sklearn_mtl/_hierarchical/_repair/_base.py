@@ -12,7 +12,6 @@ from ..._base import DelegatingClassifier, estimator_has
 from ..._data import (
     Hierarchy,
     Labels,
-    LabelSetsMixin,
     NumberedLabels,
     check_hierarchy,
     check_matrix,
@@ -64,7 +63,7 @@ class TaxonomyRepairer(DelegatingClassifier):
         hierarchy, weights = draft.to_hierarchy(), problem.sample_weight
         # The caller's X, since only that has the names of the columns.
         self.estimator_ = problem.fit(problem.estimator, hierarchy, X, problem.y, weights)
-        if problem.labels.indicator_format and isinstance(self.estimator_, LabelSetsMixin):
+        if problem.labels.indicator_format and hasattr(self.estimator_, "_label_sets"):
             self._keep_sets_closed(problem)
         self.hierarchy_, self.edits_ = hierarchy, draft.edits
         self.original_hierarchy_ = problem.hierarchy

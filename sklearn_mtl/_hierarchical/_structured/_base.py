@@ -6,17 +6,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from ..._base import (
-    TaxonomyGuidedClassifier,
+    BatchScorer,
+    HierarchyMixin,
+    Options,
     Training,
-    _scoring,
     by_feature,
     check_costs,
     run_rounds,
+    scores,
 )
-from ..._data import IndicatorFormat, Labels, check_features
+from ..._data import Labels
 from ..._engine import Design, make_design
 from ..._runtime import Array, Matrix, MatrixLike, Sparse, check_real, require
 from ._ascent import Contests, StructuredAscent, count_frequent
@@ -25,14 +26,11 @@ from ._ascent import Contests, StructuredAscent, count_frequent
 _TABLE_BYTES = 20
 
 
-class StructuredClassifier(TaxonomyGuidedClassifier):
+class StructuredClassifier(HierarchyMixin):
     """Base class. Subclasses set ``_factor``, the F of `StructuredAscent`, in `_train`.
 
     The model is V. ``F V`` repeats the dense weights of the upper nodes in every row below them.
     """
-
-    # The base class's options that do not apply.
-    classes, loss, warm_start, device = None, "hinge", False, "cpu"
 
     max_memory: float
     _factor: Sparse
@@ -42,7 +40,7 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
         return self._reported() @ self._node_coef
 
     @property
-    def intercept_(self) -> Array:  # type: ignore[override]
+    def intercept_(self) -> Array:
         return self._reported() @ self._node_intercept
 
     def _reported(self) -> Sparse:
@@ -52,6 +50,9 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
     def _class_scores(self, outputs: Array) -> Array:
         """Turn the scores of the outputs into those of the classes, both with a column a row."""
         return outputs
+
+    def _options(self, **fixed: Any) -> Options:
+        return super()._options(loss="hinge", **fixed)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -87,14 +88,16 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
         design: Design,
         contests: Contests,
         refine: Callable[[StructuredAscent], float] = lambda solver: 0.0,
-    ) -> Sparse:
-        """Return V as nodes x weights. ``refine`` may improve F, and returns its gap."""
+    ) -> None:
+        """Set V. ``refine`` may improve F, and returns its gap."""
         coordinates = self._ascend(training, design, contests, refine)
         # Scaled so that a weight moves no score by more than its own value, as pruning assumes.
         sizes = abs(self._factor).max(axis=0).toarray()
         self._factor = (self._factor / sizes).tocsr()
         coordinates.data *= sizes[coordinates.indices]
-        return _pruned(design, design.readout @ coordinates, self.prune).T
+        weights = _pruned(design, design.readout @ coordinates, training.options.prune).T.tocsr()
+        del coordinates
+        self._node_coef, self._node_intercept = by_feature(weights, training.constant)
 
     def _ascend(
         self,
@@ -104,37 +107,24 @@ class StructuredClassifier(TaxonomyGuidedClassifier):
         refine: Callable[[StructuredAscent], float],
     ) -> Sparse:
         """Set the final F, and return V as coordinates x nodes. The solver's tables go with it."""
-        costs, seed = training.row_weights / self.alpha, training.random_state.randint(2**31 - 1)
+        costs, options = training.row_weights / training.alpha, training.options
+        seed = training.random_state.randint(2**31 - 1)
         solver = StructuredAscent(design.rows, costs, contests, self._factor, seed)
 
         def iterate(n_iter: int) -> float:
             solver.iterate()
-            return solver.gap(refine(solver), self.tol if n_iter < self.max_iter else np.inf)
+            return solver.gap(refine(solver), options.tol if n_iter < options.max_iter else np.inf)
 
         run_rounds(training, "nodes", iterate)
         self._factor = solver.factor
         return solver.coordinates()
 
-    def _set_model(
-        self,
-        classes: Array,
-        indicator_format: IndicatorFormat | None,
-        weights: Sparse,
-        intercept_scaling: float,
-    ) -> None:
-        self.classes_, self._indicator_format = classes, indicator_format
-        self._node_coef, self._node_intercept = by_feature(weights.tocsr(), intercept_scaling)
+    def _score(self, X: Matrix) -> BatchScorer:
+        def score(batch: Matrix, _: slice) -> Array:
+            nodes = scores(batch, self._node_coef, self._node_intercept)
+            return np.ascontiguousarray(self._class_scores(self._factor @ nodes.T).T)
 
-    def _check_input(self, X: MatrixLike) -> Matrix:
-        check_is_fitted(self, "classes_")
-        return check_features(self, X, reset=False)
-
-    def _in_batches(self, X: Matrix, reduce: Callable[[Array, slice], Any]) -> list[Any]:
-        def run(batch: Matrix, rows: slice) -> Any:
-            nodes = _scoring.scores(batch, self._node_coef, self._node_intercept)
-            return reduce(np.ascontiguousarray(self._class_scores(self._factor @ nodes.T).T), rows)
-
-        return self._for_each_batch(X, run)
+        return score
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -9,7 +9,7 @@ from scipy.sparse.linalg import spsolve_triangular
 
 from ..._base import Training
 from ..._data import Hierarchy
-from ..._runtime import Array, Seed, Sparse, check_share
+from ..._runtime import Array, Matrix, MatrixLike, Seed, check_share
 from .._top_down import make_tree
 from ._ascent import Contests
 from ._base import StructuredClassifier
@@ -35,11 +35,14 @@ class OrthogonalTransferClassifier(StructuredClassifier):
     hierarchy : Hierarchy, default=None
         A tree or forest that holds every class, on a leaf or an inner node. With None, a tree is
         learned by clustering the classes.
+    classes : array-like, default=None
+        The labels behind the numbers of an encoded ``y``, such as ``LabelEncoder.classes_``.
     orthogonality : float, default=0.9
         ``coupling_``, as a share of the largest that is sure to keep the objective convex. At
         least 0 and under 1.
-    alpha : float, default=0.01
+    alpha : float or "auto", default=0.01
         Strength of the penalty. The default suits TF-IDF; for standardised features, start from 3.
+        "auto" is the default.
     tol, max_iter, max_memory, prune, n_jobs
         As in `HierarchicalSVC`.
     fit_intercept, intercept_scaling, class_weight, random_state, verbose
@@ -76,8 +79,9 @@ class OrthogonalTransferClassifier(StructuredClassifier):
         self,
         hierarchy: Hierarchy | None = None,
         *,
+        classes: MatrixLike = None,
         orthogonality: float = 0.9,
-        alpha: float = 0.01,
+        alpha: float | str = 0.01,
         tol: float = 0.05,
         max_iter: int = 1000,
         max_memory: float = 8.0,
@@ -90,6 +94,7 @@ class OrthogonalTransferClassifier(StructuredClassifier):
         verbose: int = 0,
     ) -> None:
         self.hierarchy = hierarchy
+        self.classes = classes
         self.orthogonality = orthogonality
         self.alpha = alpha
         self.tol = tol
@@ -107,7 +112,10 @@ class OrthogonalTransferClassifier(StructuredClassifier):
         super()._check_parameters()
         check_share("orthogonality", self.orthogonality, allow_zero=True, allow_one=False)
 
-    def _train(self, training: Training, **data: Any) -> Sparse:
+    def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
+        return 0.01, 1.0
+
+    def _train(self, training: Training, **data: Any) -> None:
         nodes = self._place_classes(training)
         if not self.hierarchy_.is_forest:
             raise ValueError(
@@ -131,7 +139,7 @@ class OrthogonalTransferClassifier(StructuredClassifier):
         self._factor = penalty.factor()
         rivals = np.c_[tree.starts[:-1], tree.starts[1:]].repeat(np.diff(tree.starts), axis=0)
         contests = Contests((training.labels.members.T @ self._paths).tocsr(), rivals, UNIT)
-        return self._solve(training, design, contests, partial(penalty.refine, self.coupling_))
+        self._solve(training, design, contests, partial(penalty.refine, self.coupling_))
 
     def _class_scores(self, outputs: Array) -> Array:
         firsts, n_siblings = self._starts[:-1], np.diff(self._starts)

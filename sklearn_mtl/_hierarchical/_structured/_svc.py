@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from ..._base import Training
 from ..._data import Hierarchy
-from ..._runtime import Seed, Sparse, as_tuples, check_choice
+from ..._runtime import MatrixLike, Seed, Sparse, as_tuples, check_choice
 from ._ascent import Contests
 from ._base import StructuredClassifier
 from ._sweeps import MARGIN, SLACK, UNIT
@@ -31,12 +31,15 @@ class HierarchicalSVC(StructuredClassifier):
     hierarchy : Hierarchy, default=None
         A tree, forest or DAG that holds every class, on a leaf or an inner node. With None, a tree
         is learned by clustering the classes.
+    classes : array-like, default=None
+        The labels behind the numbers of an encoded ``y``, such as ``LabelEncoder.classes_``.
     rescaling : {"margin", "slack"} or None, default=None
         The shortfall is ``d - M``, ``d * (1 - M)`` or, with None, ``1 - M``. Here d is half the
         number of nodes that only one of the two classes sums: in a tree, half their distance.
         "margin" neglects the choice among near classes, which is costly in a deep taxonomy.
-    alpha : float, default=1.0
+    alpha : float or "auto", default=1.0
         Strength of the penalty. The default suits TF-IDF; for standardised features, start from 30.
+        "auto" is the default.
     tol : float, default=0.05
         Stop when the objective is known to be within this fraction of its minimum.
     max_iter : int, default=1000
@@ -76,8 +79,9 @@ class HierarchicalSVC(StructuredClassifier):
         self,
         hierarchy: Hierarchy | None = None,
         *,
+        classes: MatrixLike = None,
         rescaling: str | None = None,
-        alpha: float = 1.0,
+        alpha: float | str = 1.0,
         tol: float = 0.05,
         max_iter: int = 1000,
         max_memory: float = 8.0,
@@ -90,6 +94,7 @@ class HierarchicalSVC(StructuredClassifier):
         verbose: int = 0,
     ) -> None:
         self.hierarchy = hierarchy
+        self.classes = classes
         self.rescaling = rescaling
         self.alpha = alpha
         self.tol = tol
@@ -107,7 +112,7 @@ class HierarchicalSVC(StructuredClassifier):
         super()._check_parameters()
         check_choice("rescaling", self.rescaling, _RESCALINGS)
 
-    def _train(self, training: Training, **data: Any) -> Sparse:
+    def _train(self, training: Training, **data: Any) -> None:
         nodes = self._place_classes(training)
         design = self._design(training, len(nodes))
         inner = np.flatnonzero(~self.hierarchy_.is_leaf[nodes])
@@ -117,10 +122,9 @@ class HierarchicalSVC(StructuredClassifier):
 
         rivals = np.tile([0, len(nodes)], (len(nodes), 1))
         contests = Contests(training.labels.members.T.tocsr(), rivals, _RESCALINGS[self.rescaling])
-        weights = self._solve(training, design, contests)
+        self._solve(training, design, contests)
         if len(nodes) == 2:  # The second score must be positive where it is the larger.
             self._factor = sp.csr_array(np.eye(2, dtype=np.float32) - 0.5) @ self._factor
-        return weights
 
     def _reported(self) -> Sparse:
         return self._factor[1:] if self._is_binary() else self._factor

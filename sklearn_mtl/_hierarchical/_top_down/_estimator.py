@@ -132,9 +132,6 @@ class TopDownClassifier(TopDownPredictor):
     ['dog', 'pet']
     """
 
-    # The base class's options that do not apply.
-    warm_start, device = False, "cpu"
-
     def __init__(
         self,
         hierarchy: Hierarchy | None = None,
@@ -187,7 +184,7 @@ class TopDownClassifier(TopDownPredictor):
         return self._model.coef
 
     @property
-    def intercept_(self) -> Array:  # type: ignore[override]
+    def intercept_(self) -> Array:
         return self._model.intercept
 
     def _check_parameters(self) -> None:
@@ -214,7 +211,7 @@ class TopDownClassifier(TopDownPredictor):
     def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
         return in_units(X, weights, 0.003 if self.loss == "log_loss" else 0.2, 0.5)
 
-    def _train(self, training: Training, **data: Any) -> Sparse:
+    def _train(self, training: Training, **data: Any) -> None:
         members = training.positives
         members.eliminate_zeros()
         multi_label = training.labels.indicator_format is not None
@@ -230,7 +227,7 @@ class TopDownClassifier(TopDownPredictor):
         trainer = BranchTrainer(
             training, choose_examples(tree, members, self.strategy, self.policy)
         )
-        tuner = Tuner(trainer, tree, make_model)
+        tuner = Tuner(trainer, tree, make_model, self.feature_selection)
         sizes = tuner.choose_sizes(self.max_features)
         self._detector = (
             tuner.orphan_detector(sizes, self.orphan_rate) if self.orphan_rate else None
@@ -239,13 +236,9 @@ class TopDownClassifier(TopDownPredictor):
         features = tuner.select(sizes)
         self.selected_features_ = _by_fork(tree, features)
         self._model = make_model(trainer.fit("branches", training.row_weights, features))
-        return self._model.coef
 
     def _tree_shape(self) -> dict[str, int]:
         return {"branching": self.branching, "max_leaves": self.max_leaves}
-
-    def _set_model(self, classes: Array, indicator_format: Any, *_: Any) -> None:
-        self.classes_, self._indicator_format = classes, indicator_format
 
 
 def _by_fork(tree: Tree, values: Any) -> dict[Any, Any] | None:

@@ -8,8 +8,7 @@ from scipy.special import logit
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ..._base import TaxonomyGuidedClassifier, check_top_k
-from ..._data import check_features, is_ready
+from ..._base import BatchScorer, HierarchyMixin
 from ..._runtime import Array, Matrix, MatrixLike, check_integer, check_share
 from ._model import Model
 
@@ -24,7 +23,7 @@ def _has_orphan_rate(classifier: "TopDownPredictor") -> bool:
     return True
 
 
-class TopDownPredictor(TaxonomyGuidedClassifier):
+class TopDownPredictor(HierarchyMixin):
     """Base class. ``fit`` sets the model and the detector.
 
     With one label a row, the best classes come from a search that stops once they are certain.
@@ -35,23 +34,6 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
     _model: Model
     #: The second model of `predict_orphans`, and the threshold of each fork.
     _detector: tuple[Model, Array] | None
-
-    def predict(self, X: MatrixLike) -> Any:
-        self._fitted_model()
-        if self._indicator_format is None:
-            return self.classes_[self._best(X, 1)[0].ravel()]
-        return self._predict_sets(self._check_input(X), only_likely=self._label_sets.threshold >= 0)
-
-    def predict_top_k(
-        self, X: MatrixLike, k: int = 5, *, probabilities: bool = False
-    ) -> tuple[Array, Array]:
-        check_top_k(self, k, probabilities)
-        self._fitted_model()
-        # A probability is a share of all classes' scores, so the search cannot stop early.
-        if probabilities or k > _LARGEST_RUNNING_K or self._is_binary():
-            return super().predict_top_k(X, k, probabilities=probabilities)
-        columns, scores = self._best(X, min(k, len(self.classes_)))
-        return self.classes_[columns], scores
 
     def predict_node(self, X: MatrixLike, min_probability: float = 0.5) -> Array:
         """Descend greedily, and stop at an inner node where no child is likely enough.
@@ -110,32 +92,36 @@ class TopDownPredictor(TaxonomyGuidedClassifier):
         return self.beam_width
 
     def _check_input(self, X: MatrixLike) -> Matrix:
-        self._fitted_model()
-        X = X if is_ready(self, X) else check_features(self, X, reset=False)
         # Rounding to float32 would make ties of scores that the search tells apart.
-        return X if X.dtype == np.float64 else X.astype(np.float64)
+        return super()._check_input(X).astype(np.float64, copy=False)
 
-    def _in_batches(
-        self, X: Matrix, reduce: Callable[[Array, slice], Any], only_likely: bool = False
-    ) -> list[Any]:
+    def _score(self, X: Matrix, only_likely: bool = False) -> BatchScorer:
         beam = self._beam_width()
+        return lambda batch, _: self._model.search(batch, beam, only_likely=only_likely)[1]
 
-        def run(rows: Matrix, batch: slice) -> Any:
-            _, scores, _ = self._model.search(rows, beam, only_likely=only_likely)
-            return reduce((scores - scores[:, ::-1]) / 2 if self._is_binary() else scores, batch)
+    def _predict_sets(self, X: Matrix, score: BatchScorer | None = None) -> Any:
+        return super()._predict_sets(X, score or self._score(X, self._label_sets.threshold >= 0))
 
-        return self._for_each_batch(X, run)
+    def _best_columns(self, X: Matrix) -> Array:
+        return self._search(X, 1)[0].ravel()
 
-    def _best(self, X: MatrixLike, k: int) -> tuple[Array, ...]:
+    def _ranked_columns(self, X: Matrix, k: int, probabilities: bool) -> tuple[Array, ...]:
+        # A probability is a share of all classes' scores, so the search cannot stop early.
+        if probabilities or k > _LARGEST_RUNNING_K or self._is_binary():
+            return super()._ranked_columns(X, k, probabilities)
+        return self._search(X, k)
+
+    def _search(self, X: Matrix, k: int) -> tuple[Array, ...]:
         beam = self._beam_width()
         return self._gather(X, lambda rows, _: self._model.search(rows, beam, k)[:2])
 
     def _descend(self, X: MatrixLike, model: Model, thresholds: Array) -> tuple[Array, Array]:
         if model.multi_label:
             raise ValueError("A descent ends at one node, so it needs a fit with one label a row.")
+        X = self._check_input(X)
         nodes, stopped = self._gather(X, lambda rows, _: model.descend(rows, thresholds))
         return nodes, stopped
 
-    def _gather(self, X: MatrixLike, function: Callable[..., Any]) -> tuple[Array, ...]:
-        parts = self._for_each_batch(self._check_input(X), function, _ROWS_PER_JOB)
+    def _gather(self, X: Matrix, function: Callable[..., Any]) -> tuple[Array, ...]:
+        parts = self._for_each_batch(X, function, _ROWS_PER_JOB)
         return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))

@@ -56,11 +56,11 @@ class BranchTrainer:
 
     def fit(self, stage: str, row_weights: Array, features: Sequence[Array] | None) -> Sparse:
         """Return CSR branches x weights. ``features`` lists those that each scope may use."""
-        training, estimator = self.training, self.training.estimator
+        training, n_jobs = self.training, self.training.options.n_jobs
         packs = sorted(self._packs(), key=lambda pack: -pack.work)
         if not packs:
             return sp.csr_array((0, self.X.shape[1] + 1), dtype=np.float32)
-        settings = Settings(estimator.loss, estimator.tol, estimator.max_iter, estimator.prune)
+        settings = training.options.settings
         common = self.X, self.examples, row_weights, training.constant, training.alpha, settings
         # Neither the packs nor their seeds depend on n_jobs, so neither does the result.
         seeds = dict(zip(packs, training.random_state.randint(2**31, size=len(packs)), strict=True))
@@ -70,25 +70,24 @@ class BranchTrainer:
             return *common, pack, allowed, seeds[pack], n_jobs
 
         # A pack that would keep one thread busy for too long shares out its blocks instead.
-        fair_share = sum(pack.work for pack in packs) / effective_n_jobs(estimator.n_jobs)
+        fair_share = sum(pack.work for pack in packs) / effective_n_jobs(n_jobs)
         wide = [pack for pack in packs if len(pack.branches) > WIDE and pack.work > fair_share / 2]
         narrow = [number for number, pack in enumerate(packs) if pack not in wide]
 
         def run(numbers: Sequence[int]) -> Generator[Solution, None, None]:
             jobs = (delayed(_solve_pack)(*arguments(packs[number], 1)) for number in numbers)
-            return run_jobs(jobs, estimator.n_jobs, common)
+            return run_jobs(jobs, n_jobs, common)
 
         def solutions() -> Iterator[Solution]:
             for pack in wide:
-                yield _solve_pack(*arguments(pack, estimator.n_jobs))  # type: ignore[arg-type]
+                yield _solve_pack(*arguments(pack, n_jobs))  # type: ignore[arg-type]
             yield from resume(run, narrow, Solution, (common, packs, features, [*seeds.values()]))
 
         with serial_blas():
             weights, n_iters, gaps = zip(
-                *training.track(stage, solutions(), len(packs)), strict=True
+                *training.log.track(stage, solutions(), len(packs)), strict=True
             )
-        training.n_iter = max(n_iters)
-        training.worst_gap = float(max(chain(*gaps)))
+        training.log.record(max(n_iters), max(chain(*gaps)))
         solved = wide + [packs[number] for number in narrow]
         return join_rows(weights, np.concatenate([pack.branches.ravel() for pack in solved]))
 

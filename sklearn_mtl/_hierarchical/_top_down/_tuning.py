@@ -24,11 +24,15 @@ class Tuner:
     """Selects features and thresholds for a trainer whose scopes are the forks."""
 
     def __init__(
-        self, trainer: BranchTrainer, tree: Tree, make_model: Callable[[Sparse], Model]
+        self,
+        trainer: BranchTrainer,
+        tree: Tree,
+        make_model: Callable[[Sparse], Model],
+        method: str | None,
     ) -> None:
         self._trainer, self._tree, self._make_model = trainer, tree, make_model
         self._training = trainer.training
-        self._method = trainer.training.estimator.feature_selection
+        self._method = method
 
     def select(self, sizes: Array | None) -> list[Array] | None:
         """Return the ``sizes[f]`` best features of each fork f, ranked on all rows."""
@@ -111,7 +115,7 @@ class Tuner:
             delayed(rank_features)(self._method, X, children[branches])
             for branches in map(slice, starts, starts[1:])
         )
-        return list(run_jobs(jobs, self._training.estimator.n_jobs, [X]))
+        return list(run_jobs(jobs, self._training.options.n_jobs, [X]))
 
     def _validate(self, sizes: Array | None) -> tuple[Model, Array, Array]:
         """Return a model without the held-out rows, their best branches, and those scores."""
