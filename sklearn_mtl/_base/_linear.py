@@ -88,12 +88,14 @@ class CoefMixin(LinearMixin):
             return {}
         behind = dict(zip(labels.as_given.tolist(), labels.classes.tolist(), strict=True))
         names = [behind.get(label) for label in self.classes_.tolist()]
+        return self._stages | {TARGET: (names, self._get_weights(constant))}
+
+    def _get_weights(self, constant: float) -> Sparse:
+        """Return the weights as `_set_model` takes them."""
         last = sp.csr_array(self.intercept_[:, None] / (constant or np.inf))
         weights = sp.hstack([sp.csr_array(self.coef_), last], "csr", np.float32)
         weights.eliminate_zeros()
-        if self._is_binary():
-            weights = sp.vstack([-weights, weights], "csr")
-        return self._stages | {TARGET: (names, weights)}
+        return sp.vstack([-weights, weights], "csr") if self._is_binary() else weights
 
 
 class FlatClassifier(CoefMixin):

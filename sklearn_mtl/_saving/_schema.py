@@ -11,12 +11,10 @@ from ._changes import Added, AddedParameter, Change, Converted, Removed, Renamed
 _LINEAR = """HierCostClassifier MTLNeighborhoodClassifier MTLNeighborhoodClassifierCV
     MultiTaskClassifier RecursiveRegularizationClassifier SSLNeighborhoodClassifier STLClassifier
     STLClassifierCV TLNeighborhoodClassifier TLNeighborhoodClassifierCV"""
-_MULTI_LABEL = f"""{_LINEAR} AdaptiveTransferClassifier HierarchicalBayesClassifier
-    MultiHierarchyClassifier SCutClassifier TaxonomyClassifier TopDownClassifier"""
 _TRAINED = f"""{_LINEAR} AdaptiveTransferClassifier HierarchicalBayesClassifier HierarchicalSVC
     MultiHierarchyClassifier OrthogonalTransferClassifier TaxonomyClassifier TopDownClassifier"""
 _COUPLED_SEARCHES = "MTLNeighborhoodClassifierCV TLNeighborhoodClassifierCV"
-_LABELS = "classes_ _indicator_format n_features_in_"
+_LABELS = "classes_ _indicator_format _label_sets n_features_in_"
 _WEIGHTS = f"{_LABELS} coef_ intercept_"
 _NODE_WEIGHTS = f"{_LABELS} _factor _node_coef _node_intercept"
 
@@ -28,7 +26,7 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "HierarchicalSVC": _NODE_WEIGHTS,
     "MultiHierarchyClassifier": f"{_WEIGHTS} class_hierarchies_ hierarchies_",
     "OrthogonalTransferClassifier": f"{_NODE_WEIGHTS} _paths _starts",
-    "SCutClassifier": "classes_ _indicator_format estimator_ thresholds_",
+    "SCutClassifier": "classes_ _indicator_format _label_sets estimator_ thresholds_",
     "SelectiveClassifier": "_calibration _codes estimator_ threshold_",
     "TaxonomyClassifier": f"{_LABELS} _n_dimensions _scorer _topics evidence_weights_",
     "TaxonomyFlattener": "estimator_ hierarchy_",
@@ -87,7 +85,9 @@ def _named_weights(scorer: State) -> dict[str, float]:
 MIGRATIONS: dict[int, list[Change]] = {
     2: [  # 0.3.0
         Removed("References", "_transposed"),
-        Added(_MULTI_LABEL, "_label_sets", LabelSets()),
+        Added(f"{_TRAINED} SCutClassifier", "_label_sets", LabelSets()),
+        Removed("HierarchicalSVC OrthogonalTransferClassifier TopDownClassifier", "_stages"),
+        Removed("AdaptiveTransferClassifier TaxonomyClassifier", "_stages"),
         AddedParameter("HierarchicalSVC OrthogonalTransferClassifier", "classes", None),
         Added(_TRAINED, "alpha_", lambda s: s["alpha"]),
         Added(

@@ -132,7 +132,7 @@ class SCutClassifier(WrappingClassifier):
         if is_listed and y is given and fitted.classes_.tolist() != labels.classes.tolist():
             raise ValueError("The estimator does not read y as sets of labels. Pass an indicator.")
 
-        thresholds = np.zeros(len(fitted.classes_))
+        thresholds, label_sets = np.zeros(len(fitted.classes_)), LabelSets()
         if indicator_format is not None:
             truth = labels.members.T.tocsr()
             batches = self._held_out_scores(X, y, labels.classes, params)
@@ -140,8 +140,8 @@ class SCutClassifier(WrappingClassifier):
                 if name.endswith("task_mask") and mask is not None:
                     batches, truth = _covered_only(batches, truth, mask)
             thresholds = _best_cuts(batches, truth, self.min_f1)
-            self._label_sets = _label_sets(fitted, X, labels, params)
-        self.estimator_, self.thresholds_ = fitted, thresholds
+            label_sets = _label_sets(fitted, X, labels, params)
+        self.estimator_, self.thresholds_, self._label_sets = fitted, thresholds, label_sets
         self.classes_ = labels.classes if is_listed else fitted.classes_
         self._indicator_format = indicator_format
         return self

@@ -247,7 +247,9 @@ class MTLNeighborhoodClassifierCV(CoupledSearchingClassifier):
     def _score_jointly(self, fold: Fold, matches: Matches, alpha: float, star: float) -> float:
         training, model = fold.training, self._candidate(alpha=alpha, alpha_star=star)
         rough = rough_settings(training.options, fold.design, training.row_weights / alpha)
-        training = replace(training, options=replace(training.options, tol=rough.tol), alpha=alpha)
+        training = replace(
+            training, options=model.set_params(tol=rough.tol)._options(), alpha=alpha
+        )
         return fold.score(model, model._borrow(training, matches))
 
     def _pull(self, model: Any, sources: Sparse, links: Sparse) -> tuple[Array, Sparse]:
