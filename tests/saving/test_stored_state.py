@@ -222,7 +222,7 @@ def test_a_renamed_attribute_class_and_module(tmp_path):
         text = text.replace("_indicator_format", "_y_form")
         if path.name == "_schema.py":
             text = text.replace('"IndicatorFormat":', '"Form":') + (
-                "from .._changes import Renamed, RenamedClass\n"
+                "from ._changes import Renamed, RenamedClass\n"
                 "MIGRATIONS[VERSION := VERSION + 1] = [\n"
                 "    RenamedClass('IndicatorFormat', 'Form'),\n"
                 "    Renamed('STLClassifier', '_indicator_format', '_y_form'),\n"
