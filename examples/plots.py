@@ -44,6 +44,7 @@ def transfer_displays():
     }
     yield "class_size", plot.ClassSizeDisplay.from_estimators(models, *test, data.y_train)
     yield "roc", plot.RocComparisonDisplay.from_estimators(models, *test)
+    yield "coverage", plot.PrecisionCoverageDisplay.from_estimators(models, *test, target=0.9)
     yield "alpha_grid", plot.AlphaGridDisplay.from_estimator(models["TL"])
     yield "borrowing", plot.BorrowingDisplay.from_estimator(models["MTL"])
 

@@ -238,4 +238,4 @@ def test_example(monkeypatch, tmp_path):
     example = str(Path(__file__).parents[1] / "examples" / "plots.py")
     monkeypatch.setattr(sys, "argv", [example, str(tmp_path)])
     runpy.run_path(example, run_name="__main__")
-    assert len(list(tmp_path.glob("*.png"))) == 6
+    assert len(list(tmp_path.glob("*.png"))) == 7

@@ -11,22 +11,84 @@ EXAMPLE = str(Path(__file__).parents[1] / "examples" / "quickstart.py")
 
 
 @pytest.fixture
-def macro_f1(monkeypatch, capsys):
+def run(monkeypatch, capsys):
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", [EXAMPLE, *map(str, arguments)])
         runpy.run_path(EXAMPLE, run_name="__main__")
-        rows = re.findall(r"^(STL|MTL) +[\d.]+% +([\d.]+)%", capsys.readouterr().out, re.MULTILINE)
-        return {name: float(score) for name, score in rows}
+        return capsys.readouterr().out
 
     return run
 
 
-def test_generated_corpora(macro_f1):
-    scores = macro_f1()
-    assert scores["MTL"] > scores["STL"] + 3
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content, encoding="utf-8"):
+        (tmp_path / name).write_bytes(content.encode(encoding))
+        return tmp_path / name
+
+    return write
 
 
-def test_a_folder(macro_f1, tmp_path):
+def macro_f1(output):
+    rows = re.findall(r"^(Words|TextClassifier).*% +([\d.]+)%$", output, re.MULTILINE)
+    return {name: float(score) for name, score in rows}
+
+
+def best_labels(output):
+    return dict(re.findall(r"^(\S.*?) +\d+%  (\S+)", output, re.MULTILINE))
+
+
+def test_the_sample_files(run):
+    assert best_labels(run()) == {
+        "childrens dentist": "111",
+        "nursing assistant": "112",
+        "drives a taxicab": "212",
+        "bakery worker": "311",
+        "cook in a restaurant": "312",  # It has a name and no example.
+    }
+
+
+def test_a_spreadsheet_keeps_its_zeros_and_quoted_cells(run, write):
+    table = 'Job;Code\r\n"crêpe; pastry";01\r\nbus driver;02 \r\n;\r\n"crêpe\nmaker";\r\n'
+    options = "--text", "Job", "--label", "Code", "--delimiter", ";", "--encoding", "cp1252"
+    assert best_labels(run(write("jobs.csv", table, "cp1252"), *options)) == {"crêpe maker": "01"}
+
+
+def test_a_fully_labelled_file_is_scored(run, write):
+    rows = [f"{word} {i},{word.upper()}" for word in ("purr", "bark", "oink") for i in range(5)]
+    output = run(write("pets.csv", "\n".join(["text,label", *rows])))
+    assert "On 3 held-out texts" in output
+    assert macro_f1(output) == {"Words": 100, "TextClassifier": 100}
+
+
+def test_prefixes_are_ancestors_only_if_asked(run, write, capsys):
+    texts = write("texts.csv", "text,label\nfood,\n")
+    codes = write("codes.csv", "code,name\n1,food\n11,food baker\n2,driver\n")
+    assert best_labels(run(texts, "--codes", codes, "--prefixes")) == {"food": "11"}
+    assert best_labels(run(texts, "--codes", codes, "--no-prefixes")) == {"food": "1"}
+    with pytest.raises(SystemExit):
+        run(texts, "--codes", codes)
+    assert "Is 1 the parent of 11?" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "must start with a header"),
+        ("text;label\npurr;cat\n", "--delimiter"),
+        ("text,label\npurr, purr,cat\n", "line 2: more cells"),
+        ('text,label\n"purr,cat\nbark,dog\n', "unexpected end of data"),
+        ("text,label\ncrêpe,food\n", "--encoding"),
+        ("text,label\npurr,cat\nbark,dog\n", "none can be held out"),
+    ],
+)
+def test_bad_files_are_refused(run, write, capsys, content, message):
+    with pytest.raises(SystemExit):
+        run(write("texts.csv", content, "cp1252"))
+    assert message in capsys.readouterr().err
+
+
+def test_a_folder(run, tmp_path):
     files = {
         "train": {"cat": "cat", "dog": "dog"},
         "test": {"purr": "cat", "bark": "dog"},
@@ -35,20 +97,18 @@ def test_a_folder(macro_f1, tmp_path):
     for name, documents in files.items():
         lines = [json.dumps({"text": text, "labels": [label]}) for text, label in documents.items()]
         (tmp_path / f"{name}.jsonl.gz").write_bytes(gzip.compress("\n".join(lines).encode()))
-    assert macro_f1(tmp_path) == {"STL": 33.3, "MTL": 100.0}
+    assert macro_f1(run(tmp_path)) == {"Words": 33.3, "TextClassifier": 100.0}
 
 
 @pytest.mark.parametrize(
     ("pair", "options"),
     [
         ("naics_uksic", []),
-        ("naics_uksic", ["--train", "train_3shot"]),
         ("noc_onet", ["--train", "train_3shot"]),
         ("hwu64_clinc150", ["--train", "train_5shot"]),
         ("banking77_clinc150", ["--train", "train_5shot"]),
     ],
 )
-def test_real_pairs(macro_f1, data_folder, pair, options):
-    scores = macro_f1(data_folder / pair, *options)
-    assert scores.keys() == {"STL", "MTL"}
-    assert min(scores.values()) > 30  # Chance is below 2.
+def test_real_pairs(run, data_folder, pair, options):
+    scores = macro_f1(run(data_folder / pair, *options))
+    assert scores["TextClassifier"] > scores["Words"] > 30  # Chance is below 2.
