@@ -72,7 +72,7 @@ class AgainstTreePeers:
 
 
 class AgainstHiclass:
-    """One thread, and the same objective, on the rows under some top-level Dewey classes."""
+    """One thread, on the rows under a top-level Dewey class. Each run prints both accuracies."""
 
     params = (["tib_ddc", "short_texts"], ["4", "0"])
     param_names = ("data", "first_digits")
@@ -88,8 +88,15 @@ class AgainstHiclass:
         table = np.array([paths[label] for label in y])
         model = TopDownClassifier(hierarchy, random_state=0).fit(X, y)
         ours = best_time(lambda: model.fit(X, y), 1)
-        theirs = best_time(lambda: LocalClassifierPerParentNode(LinearSVC()).fit(X, table), 1)
+        peer = LocalClassifierPerParentNode(LinearSVC())
+        theirs = best_time(lambda: peer.fit(X, table), 1)
         print(f"{len(y)} rows: {ours:.2f} s against {theirs:.1f} s")
+
+        tested = np.isin(data.y_test.astype("U1"), list(first_digits))
+        X_test, y_test = data.X_test[tested], data.y_test[tested]
+        last_levels = [path[path != ""][-1] for path in peer.predict(X_test)]
+        own, other = np.mean(np.array([model.predict(X_test), last_levels]) == y_test, axis=1)
+        print(f"{len(y_test)} test rows: accuracy {own:.1%} against {other:.1%}")
         return theirs / ours
 
 
