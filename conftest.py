@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shutil
 import sys
 
 import pytest
@@ -16,6 +17,16 @@ gc.set_threshold(100_000)
 
 def pytest_collection_finish():
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def folder_of_the_manual(request):
+    """Run the manual's examples in an empty folder, with a tiny encoder in place of a download."""
+    if request.path.suffix == ".rst":
+        folder = request.getfixturevalue("tmp_path")
+        request.getfixturevalue("monkeypatch").chdir(folder)
+        tiny = request.config.rootpath / "tests" / "saved" / "encoder"
+        shutil.copytree(tiny, folder / "sentence-transformers" / "all-MiniLM-L6-v2")
 
 
 @pytest.fixture(autouse=True)
