@@ -56,6 +56,8 @@ def read_codes(options):
     names = {row["code"]: row["name"] for row in rows}
     if any("parent" in row for row in rows):
         edges = [(row["parent"], row["code"]) for row in rows if row["parent"]]
+        if unlisted := [parent for parent, _ in edges if parent not in names]:
+            raise ValueError(f"{options.codes}: the parent {unlisted[0]!r} is not among the codes.")
         hierarchy = Hierarchy.from_edges(edges, list(names))
     else:
         hierarchy = Hierarchy.from_codes(names)

@@ -71,6 +71,12 @@ def test_prefixes_are_ancestors_only_if_asked(run, write, capsys):
     assert "Is 1 the parent of 11?" in capsys.readouterr().err
 
 
+def test_a_parent_must_be_listed(run, write, capsys):
+    with pytest.raises(SystemExit):
+        run("--codes", write("codes.csv", "code,name,parent\n1,food,n/a\n"))
+    assert "the parent 'n/a' is not among the codes" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
