@@ -44,7 +44,7 @@ def test_the_sample_files(run):
         "nursing assistant": "112",
         "drives a taxicab": "212",
         "bakery worker": "311",
-        "cook in a restaurant": "312",  # It has a name and no example.
+        "head chef": "312",  # It has a name and no example.
     }
 
 
