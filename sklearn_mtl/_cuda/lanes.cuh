@@ -1,8 +1,15 @@
 // Products of CSR rows with the weights of 32 tasks, stored side by side for each coordinate.
 // A lane is a task, so a warp reads or writes one whole cache line for each entry of a row.
 
+//
+// All indices of a batch are loaded, then all weights, so that it waits for memory twice. Neither
+// load may be conditional: the compiler would then finish each before it starts the next. Places
+// past the end repeat the batch's first entry instead, and only their values are masked.
+
 // Entries that a thread has in flight at once: as many as its registers hold.
 constexpr int DEPTH = 16, ADD_DEPTH = 8;
+
+HELPER int clamped(int place, int n) { return place < n ? place : 0; }
 
 struct Rows {
     const Long* indptr;
@@ -10,23 +17,27 @@ struct Rows {
     const float* data;
 
     // Sums every `stride`-th entry from `start` to `stop`, times this lane's weights.
+    template <int depth = DEPTH>
     HELPER float dot(Long start, Long stop, int stride, const float* weights) const {
         float total = 0.0f;
-        for (; start < stop; start += DEPTH * stride) {
-            const int n = smaller(stop - start, DEPTH * stride);
-            float held[DEPTH];
+        for (; start < stop; start += depth * stride) {
+            const int n = smaller(stop - start, depth * stride);
+            int places[depth];
+            float held[depth];
 #pragma unroll
-            for (int j = 0; j < DEPTH; j++)
-                held[j] = j * stride < n ? weights[Long(indices[start + j * stride]) * LANES] : 0;
+            for (int j = 0; j < depth; j++) places[j] = indices[start + clamped(j * stride, n)];
 #pragma unroll
-            for (int j = 0; j < DEPTH; j++)
-                if (j * stride < n) total += held[j] * data[start + j * stride];
+            for (int j = 0; j < depth; j++) held[j] = weights[Long(places[j]) * LANES];
+#pragma unroll
+            for (int j = 0; j < depth; j++)
+                total += held[j] * (j * stride < n ? data[start + j * stride] : 0.0f);
         }
         return total;
     }
 
+    template <int depth = DEPTH>
     HELPER float dot(Long i, const float* weights) const {
-        return dot(indptr[i], indptr[i + 1], 1, weights);
+        return dot<depth>(indptr[i], indptr[i + 1], 1, weights);
     }
 
     // Adds `step` times the same entries. A row's indices are distinct, so warps never meet. Loads
@@ -38,15 +49,15 @@ struct Rows {
             float sums[ADD_DEPTH];
 #pragma unroll
             for (int j = 0; j < ADD_DEPTH; j++) {
-                places[j] = j * stride < n ? indices[start + j * stride] : -1;
-                sums[j] = j * stride < n ? step * data[start + j * stride] : 0.0f;
+                const Long p = start + clamped(j * stride, n);
+                places[j] = indices[p], sums[j] = data[p];
             }
 #pragma unroll
             for (int j = 0; j < ADD_DEPTH; j++)
-                if (places[j] >= 0) sums[j] += weights[Long(places[j]) * LANES];
+                sums[j] = step * sums[j] + weights[Long(places[j]) * LANES];
 #pragma unroll
             for (int j = 0; j < ADD_DEPTH; j++)
-                if (places[j] >= 0) weights[Long(places[j]) * LANES] = sums[j];
+                if (j * stride < n) weights[Long(places[j]) * LANES] = sums[j];
         }
     }
 };

@@ -6,6 +6,8 @@
 
 // Targets in a tile, whose running products fit in shared memory.
 constexpr int TILE = 4096;
+// Lists, or products, that a thread loads before it waits for the first.
+constexpr int AHEAD = 4;
 
 // The arrays of a CSR matrix with n_major rows. With `by_feature`, those rows are the features.
 // `slots` holds the dense column of each frequent feature, and -1 for the others.
@@ -53,7 +55,9 @@ KERNEL dense_product(const Real* queries, Long n_queries, const Real* targets, L
     Real sums[EACH][EACH] = {};
     for (Long first = 0; first < width; first += SIDE) {
         const Long feature = first + x;
-        for (int r = y; r < SPAN; r += SIDE) {
+#pragma unroll
+        for (int a = 0; a < EACH; a++) {
+            const int r = y + a * SIDE;
             const Long q = first_query + r, t = first_target + r;
             left[x][r] = q < n_queries && feature < width ? queries[q * width + feature] : 0;
             right[x][r] = t < n_targets && feature < width ? targets[t * width + feature] : 0;
@@ -70,13 +74,17 @@ KERNEL dense_product(const Real* queries, Long n_queries, const Real* targets, L
         }
         __syncthreads();
     }
+    // Read first, or each would wait for the store before it.
+    Real biases[EACH];
+#pragma unroll
+    for (int b = 0; b < EACH; b++)
+        biases[b] = bias ? bias[smaller(first_target + x + b * SIDE, n_targets - 1)] : 0;
 #pragma unroll
     for (int a = 0; a < EACH; a++) {
 #pragma unroll
         for (int b = 0; b < EACH; b++) {
             const Long q = first_query + y + a * SIDE, t = first_target + x + b * SIDE;
-            if (q < n_queries && t < n_targets)
-                out[q * n_targets + t] = sums[a][b] + (bias ? bias[t] : 0);
+            if (q < n_queries && t < n_targets) out[q * n_targets + t] = sums[a][b] + biases[b];
         }
     }
 }
@@ -103,11 +111,26 @@ KERNEL add_sparse_product(const Long* indptr, const int* indices, const Real* da
             if (list[0] < list[1]) prefetch(posted + list[0]), prefetch(values + list[0]);
         }
         __syncthreads();
-        for (int j = 0; j < n_lists; j++) {
-            if (!lengths[j]) continue;
-            for (int p = me; p < lengths[j]; p += step)
-                sums[posted[starts[j] + p]] += factors[j] * values[starts[j] + p];
-            __syncthreads();
+        for (int group = 0; group < n_lists; group += AHEAD) {
+            // Most lists have at most one entry for each thread.
+            int length[AHEAD], target[AHEAD] = {};
+            Real value[AHEAD] = {};
+#pragma unroll
+            for (int a = 0; a < AHEAD; a++) {
+                const int j = group + a;
+                length[a] = j < n_lists ? lengths[j] : 0;
+                if (me < length[a])
+                    target[a] = posted[starts[j] + me], value[a] = values[starts[j] + me];
+            }
+#pragma unroll
+            for (int a = 0; a < AHEAD; a++) {
+                const int j = group + a;
+                if (!length[a]) continue;
+                if (me < length[a]) sums[target[a]] += factors[j] * value[a];
+                for (int p = me + step; p < length[a]; p += step)
+                    sums[posted[starts[j] + p]] += factors[j] * values[starts[j] + p];
+                __syncthreads();
+            }
         }
         __syncthreads();
     }
@@ -134,12 +157,25 @@ KERNEL select_best(const Real* products, Long n_targets, const double* query_nor
     const double query_norm = norms ? query_norms[query] : 0.0;
     auto best_after = [&](Candidate taken) {
         Candidate best = {-infinity(), 0x7FFFFFFF};
-        for (Long t = threadIdx.x; t < n_targets; t += blockDim.x) {
-            double value = products[query * n_targets + t];
-            if (norms) value /= query_norm + norms[t] - value;
-            if (value != value || t == first_self + query) value = -infinity();
-            const Candidate candidate = {value, int(t)};
-            if (taken.beats(candidate) && candidate.beats(best)) best = candidate;
+        for (Long first = threadIdx.x; first < n_targets; first += AHEAD * blockDim.x) {
+            // Past the end the first column is repeated, which changes no maximum.
+            auto column = [&](int a) {
+                return first + a * blockDim.x < n_targets ? first + a * blockDim.x : first;
+            };
+            double dots[AHEAD], target_norms[AHEAD];
+#pragma unroll
+            for (int a = 0; a < AHEAD; a++) {
+                dots[a] = products[query * n_targets + column(a)];
+                target_norms[a] = norms ? norms[column(a)] : 0.0;
+            }
+#pragma unroll
+            for (int a = 0; a < AHEAD; a++) {
+                double value = dots[a];
+                if (norms) value /= query_norm + target_norms[a] - value;
+                if (value != value || column(a) == first_self + query) value = -infinity();
+                const Candidate candidate = {value, int(column(a))};
+                if (taken.beats(candidate) && candidate.beats(best)) best = candidate;
+            }
         }
         return best;
     };
