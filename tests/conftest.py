@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 from joblib import parallel_config
 
-from sklearn_mtl._cuda import _runtime
+from sklearn_mtl._cuda import _copies, _runtime
 from sklearn_mtl._cuda._devices import check_device
 
 from .emulator import Compiler, CuPy
@@ -49,7 +49,12 @@ def compiler(tmp_path_factory):
 @pytest.fixture
 def emulator(compiler, monkeypatch):
     """The emulator, in CuPy's place."""
+    # An installed CuPy has lazy modules, which would load against the emulator once looked at.
+    for name in {"cupyx", *sys.modules}:
+        if name.partition(".")[0] in ("cupy", "cupyx"):
+            monkeypatch.setitem(sys.modules, name, None)
     monkeypatch.setitem(sys.modules, "cupy", CuPy(compiler))
+    monkeypatch.setattr(_copies, "_entries", {})
     _runtime._module.cache_clear()
     yield sys.modules["cupy"]
     _runtime._module.cache_clear()

@@ -1,5 +1,6 @@
-"""What runs on a GPU. Importing this imports no CuPy, and nothing here keeps state on the card."""
+"""What runs on a GPU. Importing this imports no CuPy."""
 
+from ._copies import make_room
 from ._devices import check_device, to_host, usable_device
 from ._minwise import minwise_signatures
 from ._products import best_scores, most_similar, scores
@@ -25,6 +26,7 @@ __all__ = [
     "empty",
     "groups",
     "launch",
+    "make_room",
     "minwise_signatures",
     "most_similar",
     "scores",

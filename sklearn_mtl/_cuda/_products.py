@@ -4,10 +4,14 @@ Features that many queries and many targets share become dense columns, and are 
 matrices. The targets' other entries are sorted into a list for each feature and tile of targets,
 and a thread block adds one query's lists into one tile in shared memory. Queries go in batches,
 whose products stay on the card when only the best are wanted.
+
+The targets' entries stay on the card between calls. Their lists do not: those depend on the
+queries, and a result must not depend on the calls before it.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -15,6 +19,7 @@ import scipy.sparse as sp
 from .._data import canonical_csr
 from .._runtime import Array, Matrix, Sparse
 from . import _runtime
+from ._copies import fingerprint, kept, make_room
 from ._runtime import LANES, MAX_WARPS, DeviceArray, empty, groups, upload, upload_csr, zeros
 
 #: As in products.cu: targets in a tile of the sparse product, and the side of a dense one.
@@ -53,7 +58,9 @@ def most_similar(
     """Return the similarities and indices of each query's best in each part of the references.
 
     There are as many parts as it takes to fit the card. With ``own``, query i ranks reference i
-    last. Queries must be sparse if the references are.
+    last. Queries must be sparse if the references are. References that fit whole stay on the card
+    for as long as ``norms`` lives: the two are only valid together, and ``norms`` is never the
+    user's own array.
     """
     n_references, n_features = references.shape
     frequent, sizes = None, np.full(n_references, n_features * dtype.itemsize)
@@ -62,8 +69,12 @@ def most_similar(
         # Entries are held twice while they are sorted, and so are the lists' bounds.
         sizes = 2 * _row_bytes(references, dtype, len(frequent)) + 16 * groups(n_features, _TILE)
 
+    make_room(2 * sizes.sum())
+    parts = _runs(sizes, _runtime.free_memory() // 2)
+
     def search(part: slice) -> tuple[Array, Array]:
-        targets = _Targets(references, frequent, dtype, part)
+        copy = partial(_Rows.upload, references, dtype, part)
+        targets = _Targets(copy() if parts[1:] else kept(norms, dtype, copy), frequent)
         part_norms, part_k = upload(norms[part], np.float64), min(k, targets.size)
         ranked = []
         for rows in targets.batches(queries, part_k):
@@ -75,7 +86,22 @@ def most_similar(
         similarities, columns = map(np.concatenate, zip(*ranked, strict=True))
         return similarities, columns + part.start
 
-    return [search(part) for part in _runs(sizes, _runtime.free_memory() // 2)]
+    return [search(part) for part in parts]
+
+
+class _Rows(NamedTuple):
+    """A matrix on the card: one dense array, or the three of CSR."""
+
+    arrays: tuple[DeviceArray, ...]
+    shape: tuple[int, int]
+    dtype: np.dtype
+
+    @classmethod
+    def upload(cls, matrix: Matrix, dtype: np.dtype, rows: slice = slice(None)) -> "_Rows":
+        shape = len(range(matrix.shape[0])[rows]), matrix.shape[1]
+        if sp.issparse(matrix):
+            return cls(upload_csr(matrix, dtype, rows), shape, dtype)
+        return cls((upload(matrix[rows], dtype),), shape, dtype)
 
 
 class _Targets:
@@ -87,26 +113,23 @@ class _Targets:
 
     def __init__(
         self,
-        matrix: Matrix,
+        matrix: _Rows,
         frequent: Array | None,
-        dtype: np.dtype,
-        rows: slice = slice(None),
         by_feature: bool = False,
         bias: Array | None = None,
     ) -> None:
+        arrays, (n_major, n_minor), dtype = matrix
         self._dtype, self._slots = dtype, None
         self._bias = None if bias is None else upload(bias, dtype)
-        n_major = len(range(matrix.shape[0])[rows])
-        self.size: int = matrix.shape[1] if by_feature else n_major
-        self._n_features: int = n_major if by_feature else matrix.shape[1]
+        self.size, self._n_features = (n_minor, n_major) if by_feature else (n_major, n_minor)
         if frequent is None:
-            self._width, self._dense = self._n_features, upload(matrix[rows], dtype)
+            self._width, (self._dense,) = self._n_features, arrays
             return
 
         slots = np.full(self._n_features, -1, np.int32)
         slots[frequent] = np.arange(len(frequent))
         self._width, self._slots = len(frequent), upload(slots, np.int32)
-        entries = *upload_csr(matrix, dtype, rows), n_major, int(by_feature), self._slots
+        entries = *arrays, n_major, int(by_feature), self._slots
         self._dense = self._gather(entries, self.size)
 
         grid = (groups(n_major, MAX_WARPS),)
@@ -171,12 +194,21 @@ class _Targets:
 
 def _load_model(X: Matrix, coef: Matrix, intercept: Array) -> tuple[Matrix, _Targets]:
     """Return X in the form that the model on the card takes, and that model."""
-    if not (sp.issparse(X) or sp.issparse(coef)):
-        return X, _Targets(coef, None, X.dtype, bias=intercept)
-    # Users may replace the weights, and a repeated index would be a race.
-    X, weights = sp.csr_array(X), canonical_csr(sp.csr_array(coef.T), "coef_")
-    frequent = _frequent_features(X, np.diff(weights.indptr) / len(intercept))
-    return X, _Targets(weights, frequent, X.dtype, by_feature=True, bias=intercept)
+    is_sparse = sp.issparse(X) or sp.issparse(coef)
+    # The entries and their lists, as much again for the dense columns and the bounds, and a batch.
+    make_room(4 * (4 + X.dtype.itemsize) * coef.size + 2 * _MAX_BATCH_BYTES, spared=coef)
+    # Users may edit the weights. If they replace them, the copy goes with the old ones.
+    version = is_sparse, X.dtype, fingerprint(coef)
+    if not is_sparse:
+        rows = kept(coef, version, partial(_Rows.upload, coef, X.dtype))
+        return X, _Targets(rows, None, bias=intercept)
+
+    def upload_by_feature() -> tuple[_Rows, Array]:
+        weights = canonical_csr(sp.csr_array(coef.T), "coef_")  # A repeated index would be a race.
+        return _Rows.upload(weights, X.dtype), np.diff(weights.indptr) / coef.shape[0]
+
+    (rows, shares), X = kept(coef, version, upload_by_feature), sp.csr_array(X)
+    return X, _Targets(rows, _frequent_features(X, shares), by_feature=True, bias=intercept)
 
 
 def _feature_shares(X: Sparse) -> Array:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from .._runtime import Sparse, row_range
 
-#: A C-contiguous CuPy array. Only its shape, ``get``, ``fill`` and first index are used.
+#: A C-contiguous CuPy array. Only its shape, ``get``, ``set``, ``fill`` and first index are used.
 DeviceArray: TypeAlias = Any
 
 #: As in common.cuh.
@@ -68,7 +68,11 @@ def warps_for(n: int, each: int) -> int:
 
 
 def upload(array: ArrayLike, dtype: DTypeLike) -> DeviceArray:
-    return cupy().asarray(np.ascontiguousarray(array, dtype))
+    # `cupy.asarray` would go through a pinned buffer of the same size, which CuPy never gives back.
+    host = np.ascontiguousarray(array, dtype)
+    copy = empty(host.shape, dtype)
+    copy.set(host)
+    return copy
 
 
 def upload_csr(
@@ -89,6 +93,10 @@ def zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> Device
 
 def running_sum(array: DeviceArray) -> DeviceArray:
     return cupy().cumsum(array)
+
+
+def current_card() -> int:
+    return cupy().cuda.runtime.getDevice()
 
 
 def release_memory() -> None:

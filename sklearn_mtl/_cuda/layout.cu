@@ -28,7 +28,8 @@ KERNEL scale_costs(const int* row_groups, Long n_rows, const float* factors, flo
 }
 
 // Pruning, as in _engine/_pruning.py. Each warp takes a run of the readout's rows, which are one
-// block's weights, and writes a row of an array of shape warps x lanes.
+// block's weights, and writes a row of an array of shape warps x lanes. Most of those rows have one
+// entry, so they are read one entry at a time.
 #define READOUT \
     const Long *indptr, const int *indices, const float *data, const float *reach, Long n_weights, \
     const float *coordinates
@@ -37,18 +38,26 @@ template <class Visitor>
 HELPER void for_each_weight(Rows readout, Long n_weights, const float* coordinates, Visitor visit) {
     const Long stop = n_weights * (grid_warp() + 1) / n_grid_warps();
     for (Long j = n_weights * grid_warp() / n_grid_warps(); j < stop; j++)
-        visit(j, readout.dot(j, coordinates + lane()));
+        visit(j, readout.dot<1>(j, coordinates + lane()));
 }
 
-// `effects` is 2 x warps x lanes: the largest effect, and the sum of their squares.
-KERNEL measure_effects(READOUT, float* effects) {
+// Of the wave's block `active[blockIdx.y]`. `effects` is active x 2 x gridDim.x x lanes: the largest
+// effect that each thread block saw, and the sum of their squares.
+KERNEL measure_effects(READOUT, const int* active, Long n_coordinates, float* effects) {
+    __shared__ float parts[2][MAX_WARPS][LANES];
+    coordinates += active[blockIdx.y] * n_coordinates * LANES;
     float largest = 0.0f, squares = 0.0f;
     for_each_weight({indptr, indices, data}, n_weights, coordinates, [&](Long j, float weight) {
         const float effect = reach[j] < infinity() ? fabsf(weight) * reach[j] : 0.0f;
         largest = fmaxf(largest, effect), squares += effect * effect;
     });
-    effects[grid_warp() * LANES + lane()] = largest;
-    effects[(n_grid_warps() + grid_warp()) * LANES + lane()] = squares;
+    parts[0][warp()][lane()] = largest, parts[1][warp()][lane()] = squares;
+    __syncthreads();
+    if (warp() != 0) return;
+    for (int w = 1; w < n_warps(); w++)
+        largest = fmaxf(largest, parts[0][w][lane()]), squares += parts[1][w][lane()];
+    effects += (2 * Long(blockIdx.y) * gridDim.x + blockIdx.x) * LANES + lane();
+    effects[0] = largest, effects[gridDim.x * LANES] = squares;
 }
 
 // Advances `cursors` past the weights that stay, and writes those unless `values` is null.

@@ -14,6 +14,7 @@ from .._cuda import (
     _runtime,
     empty,
     launch,
+    make_room,
     upload,
     upload_csr,
     zeros,
@@ -24,7 +25,7 @@ from ._block import Cancellation, Progress, Settings, Solution, finish_block, la
 from ._design import Design
 from ._losses import LOSSES
 from ._tasks import Tasks
-from ._wave import Wave, block_bytes, sharers
+from ._wave import Wave, block_bytes, effect_sharers, sharers
 
 #: The rest is for a block's pruned weights and for the sparse inputs of a wave.
 _WAVE_SHARE = 0.85
@@ -39,6 +40,7 @@ def solve_on_card(
     n_jobs: int | None,
 ) -> Iterator[Solution]:
     """Yield each block's solution. ``n_jobs`` is for Newton's method, which runs on the host."""
+    make_room(np.inf)  # Waves take all the memory that there is.
     _runtime.release_memory()
     by_row = upload(design.squared_norms, np.float32), upload(design.heavy_values, np.float32)
     rows = *upload_csr(design.rows), *by_row
@@ -48,15 +50,18 @@ def solve_on_card(
         progress = [Progress(design, tasks, settings) for tasks in blocks]
         wave = Wave(design, rows, blocks, LOSSES[settings.loss], progress[0].tol, seeds)
 
-        def goes_on(b: int) -> bool:
-            _, signals = _effects(design, readout, wave.coordinates[b])
-            return progress[b].goes_on(wave.passes[b], wave.gaps[b], signals.max())
-
-        active = np.arange(len(blocks))
+        everyone = active = np.arange(len(blocks))
         while len(active):
             wave.iterate(active)
-            active = active[[goes_on(b) for b in active.tolist()]]
+            _, signals = _effects(design, readout, wave.coordinates, active)
+            goes_on = [
+                progress[b].goes_on(wave.passes[b], wave.gaps[b], signal)
+                for b, signal in zip(active, signals.max(axis=1), strict=True)
+            ]
+            active = active[goes_on]
         wave.finish()
+        largest, _ = _effects(design, readout, wave.coordinates, everyone)
+        thresholds = settings.prune * np.minimum(largest, 1)
 
         stalled = [number for number, block in enumerate(progress) if not block.is_solved]
         # A generator, so that the host holds the coordinates of a few blocks only.
@@ -69,7 +74,8 @@ def solve_on_card(
         finished = run_jobs(jobs, n_jobs)
         for number, (tasks, block) in enumerate(zip(blocks, progress, strict=True)):
             if block.is_solved:
-                weights = _prune(design, readout, wave.coordinates[number], tasks, settings.prune)
+                coordinates = wave.coordinates[number]
+                weights = _prune(design, readout, coordinates, tasks, thresholds[number])
                 yield Solution(weights, block.n_iter, block.gaps[: len(tasks)])
             else:
                 yield next(finished)
@@ -107,14 +113,15 @@ def _finish_on_host(
 
 
 def _effects(
-    design: Design, readout: tuple[DeviceArray, ...], coordinates: DeviceArray
+    design: Design, readout: tuple[DeviceArray, ...], coordinates: DeviceArray, active: Array
 ) -> tuple[Array, Array]:
-    """Return the largest effect in each lane of one block, and the squared signal."""
-    grid = (sharers(len(design.used)),)
-    effects = empty((2, grid[0] * MAX_WARPS, LANES))
-    launch("layout", "measure_effects", grid, MAX_WARPS, *readout, coordinates, effects)
-    largest, squares = effects.get()
-    return largest.max(axis=0, initial=0), squares.sum(axis=0)
+    """Return the largest effect and the squared signal, as a wave's ``active`` blocks x lanes."""
+    grid = effect_sharers(design), len(active)
+    effects = empty((len(active), 2, grid[0], LANES))
+    arguments = coordinates, upload(active, np.int32), coordinates.shape[1], effects
+    launch("layout", "measure_effects", grid, MAX_WARPS, *readout, *arguments)
+    largest, squares = effects.get().swapaxes(0, 1)
+    return largest.max(axis=1, initial=0), squares.sum(axis=1)
 
 
 def _prune(
@@ -122,16 +129,14 @@ def _prune(
     readout: tuple[DeviceArray, ...],
     coordinates: DeviceArray,
     tasks: Tasks,
-    prune: float,
+    thresholds: Array,
 ) -> Sparse:
     """Return one block's weights as the engine's `pruned_weights` does, with the prior added."""
     grid = (sharers(len(design.used)),)
     counts = zeros((grid[0] * MAX_WARPS, LANES), np.int64)
-    largest, _ = _effects(design, readout, coordinates)
-    thresholds = upload(prune * np.minimum(largest, 1), np.float32)
+    inputs = *readout, coordinates, upload(thresholds, np.float32)
 
     def collect(*outputs: DeviceArray) -> None:
-        inputs = *readout, coordinates, thresholds
         launch("layout", "collect_weights", grid, MAX_WARPS, *inputs, *outputs)
 
     collect(counts, None, None)

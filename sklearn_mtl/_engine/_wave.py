@@ -36,10 +36,16 @@ def sharers(n_rows: int) -> int:
     return min(groups(n_rows, 16 * MAX_WARPS), _MAX_SHARERS)
 
 
+def effect_sharers(design: Design) -> int:
+    """Return `sharers` for a block's weights. Few, since each one's sums are copied back."""
+    return min(sharers(len(design.used)), 32)
+
+
 def block_bytes(design: Design, has_prior: bool) -> int:
     """Return the memory that each block adds to a `Wave`."""
     n_rows, n_coordinates = design.rows.shape
-    by_lane = (2 + has_prior) * n_rows + n_coordinates + 4 * sharers(n_rows) + 8 + len(design.heavy)
+    totals = max(4 * sharers(n_rows), 2 * effect_sharers(design))
+    by_lane = (2 + has_prior) * n_rows + n_coordinates + totals + 8 + len(design.heavy)
     return 4 * (LANES * by_lane + 3 * n_rows + _capacity(n_rows))
 
 

@@ -130,7 +130,9 @@ def test_stalled_blocks_go_to_newtons_method(card):
 
 @pytest.mark.parametrize("alpha", [0.1, 1000])
 def test_pruning_drops_exactly_the_weights_of_small_effect(alpha, card, no_newton):
-    full, pruned = (STLClassifier(alpha=alpha, prune=p, **ON_CARD).fit(X, y) for p in (0, 0.2))
+    # Under the strong penalty the signal is so faint that a small `tol` needs Newton's method.
+    make = partial(STLClassifier, alpha=alpha, tol=1e-3 if alpha < 1 else 0.5, **ON_CARD)
+    full, pruned = (make(prune=prune).fit(X, y) for prune in (0, 0.2))
     effects = np.abs(dense(full.coef_)) * dense(X).max(axis=0)
     kept = effects > 0.2 * effects.max(axis=1, keepdims=True).clip(max=1)
     assert 0 < kept.sum() < np.count_nonzero(effects)

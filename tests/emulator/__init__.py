@@ -26,20 +26,25 @@ class KernelError(Exception):
 class ndarray:
     __module__ = "cupy"
 
-    def __init__(self, host):
-        self.host, self.shape = host, host.shape
+    def __init__(self, host, card):
+        self.host, self.shape, self._card = host, host.shape, card
 
     def __array__(self, *args, **kwargs):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
 
     def __getitem__(self, index):
-        return ndarray(self.host[int(index), ...])
+        return ndarray(self.host[int(index), ...], self._card)
 
     def fill(self, value):
         self.host.fill(value)
 
     def get(self):
         return self.host.copy()
+
+    def set(self, array):
+        assert (array.shape, array.dtype) == (self.shape, self.host.dtype)
+        self.host[...] = array
+        self._card.uploaded += array.nbytes
 
 
 class Compiler:
@@ -70,20 +75,27 @@ class Compiler:
 
 
 class CuPy:
-    """The module. ``memory`` is the card's size, and ``reverse`` runs threads last to first."""
+    """The module. ``memory`` is the card's size, and ``reverse`` runs threads last to first.
+
+    It counts the bytes that are ``used`` on the card, were ``uploaded``, and stay ``pinned`` on
+    the host.
+    """
 
     _one_launch = threading.Lock()
 
     def __init__(self, compiler, memory=2**30, reverse=False):
         self._compiler, self.memory, self.reverse = compiler, memory, reverse
-        self.used, self.launches = 0, []
-        runtime = SimpleNamespace(memGetInfo=lambda: (self.memory - self.used, self.memory))
+        self.used, self.uploaded, self.pinned, self.launches = 0, 0, 0, []
+        runtime = SimpleNamespace(
+            getDevice=lambda: 0, memGetInfo=lambda: (self.memory - self.used, self.memory)
+        )
         self.cuda = SimpleNamespace(is_available=lambda: True, runtime=runtime)
 
     def get_default_memory_pool(self):
         return SimpleNamespace(free_bytes=lambda: 0, get_limit=lambda: 0)
 
     def asarray(self, array):
+        self.pinned += array.nbytes
         return self._allocate(np.array(array))
 
     def zeros(self, shape, dtype):
@@ -106,7 +118,7 @@ class CuPy:
             raise MemoryError("Out of memory on the emulated card.")
         self.used += host.nbytes
         weakref.finalize(host, self._release, host.nbytes)
-        return ndarray(host)
+        return ndarray(host, self)
 
     def _release(self, size):
         self.used -= size
