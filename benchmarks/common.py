@@ -1,11 +1,15 @@
 """What every benchmark needs: the real data sets, a stopwatch for ratios, and scores."""
 
+import itertools
 import os
+import re
+import sys
 import time
 import timeit
 import tracemalloc
 from pathlib import Path
 
+import numpy as np
 from asv_runner.benchmarks.mark import SkipNotImplemented
 from sklearn.metrics import f1_score
 
@@ -51,3 +55,19 @@ def f1_scores(truth, predicted):
         average: 100 * f1_score(truth, predicted, average=average, zero_division=0)
         for average in ("micro", "macro")
     }
+
+
+def accuracy_and_macro_f1(truth, predicted):
+    """Macro-F1 is over the true classes, leaving out those that are only predicted."""
+    macro = f1_score(truth, predicted, labels=np.unique(truth), average="macro")
+    return {"accuracy": 100 * np.mean(truth == predicted), "macro": 100 * macro}
+
+
+def print_figures(benchmarks):
+    """Print the `figures` of the class named on the command line, for the cases that match."""
+    benchmark = benchmarks[sys.argv[1]]()
+    for case in itertools.product(*benchmark.params):
+        if re.search("".join(sys.argv[2:]), " ".join(case)):
+            start, figures = time.process_time(), benchmark.figures(*case)
+            shown = ", ".join(f"{key} {value:.1f}" for key, value in figures.items())
+            print(*case, f": {shown} ({time.process_time() - start:.0f} s)", flush=True)

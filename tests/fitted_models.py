@@ -102,6 +102,11 @@ def make_recipes():
         steps = [("tfidf", TfidfVectorizer()), ("clf", make(classifier))]
         pipeline = mtl.TransferPipeline(steps, external=external)
         recipes[f"TransferPipeline{name}"] = Recipe(pipeline, texts(X), Y, texts(X_TEST))
+    if hasattr(mtl, "TextClassifier"):
+        names = {"cat": ["w0 w1", "w2"], "pig": "w26", "animal": "w3 w7"}
+        sources = {"label_names": names, "external": both, "encoder": encoder}
+        model = make(mtl.TextClassifier, **sources)
+        recipes["TextClassifier"] = Recipe(model, texts(X), Y, texts(X_TEST))
     return recipes | {
         "NgramVectorizer": Recipe(mtl.NgramVectorizer(), texts(X), Y, texts(X_TEST)),
         "binary": Recipe(make(mtl.STLClassifier, prune=0), y=np.arange(36) % 2),

@@ -7,7 +7,7 @@ from sklearn_mtl import datasets, inspection, metrics, model_selection
 
 pytest.importorskip("asv_runner")
 
-from benchmarks.encoding import SentenceEncoder
+from benchmarks import encoding, text
 from benchmarks.estimators import ESTIMATORS
 from benchmarks.functions import FUNCTIONS
 
@@ -16,7 +16,9 @@ def test_every_public_name_has_a_benchmark():
     modules = sklearn_mtl, datasets, inspection, metrics, model_selection
     public = {name for module in modules for name in module.__all__}
     estimators = {type(ours).__name__ for ours, _ in ESTIMATORS.values()}
-    assert estimators | {SentenceEncoder.__name__} | set(FUNCTIONS) == public
+    # TextClassifier with an encoder passes its rows as Embedded.
+    of_texts = {encoding.SentenceEncoder.__name__, text.TextClassifier.__name__, "Embedded"}
+    assert estimators | of_texts | set(FUNCTIONS) == public
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

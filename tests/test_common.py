@@ -17,6 +17,7 @@ from sklearn_mtl.model_selection import RareClassKFold
 
 PUBLIC = [getattr(sklearn_mtl, name) for name in sklearn_mtl.__all__]
 CLASSIFIERS = [c for c in PUBLIC if isinstance(c, type) and issubclass(c, ClassifierMixin)]
+CLASSIFIERS.remove(sklearn_mtl.TextClassifier)  # It takes no matrix, and has these tests itself.
 
 CODES = np.arange(36) % 3
 X = 6 * np.eye(3, 5)[CODES] + np.random.default_rng(0).random((36, 5))

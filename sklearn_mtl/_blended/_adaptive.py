@@ -11,7 +11,7 @@ from scipy.special import expit, softmax
 from .._base import ExternalCorpusMixin, LinearMixin, Training, by_feature, in_units
 from .._data import encode_external_labels, resolve_external
 from .._runtime import Array, Matrix, MatrixLike, Seed
-from ._calibration import best_tempering, best_threshold, logistic_weights, temper
+from ._calibration import NO_LINK, best_link, best_tempering, best_threshold, log_odds, temper
 from ._examples import Examples
 from ._parts import fit_part
 from ._scorer import candidates
@@ -159,7 +159,7 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
     def _calibrate(self, training: Training, examples: Examples) -> None:
         """Set the tempering of one label a row, or the log-odds' line and the threshold."""
         self._tempering: Array | None = examples.untested(_TEMPERING)
-        self._logistic, self._threshold = np.array([1.0, 0.0]), 0.0
+        self._link, self._threshold = np.array(NO_LINK), 0.0
         if not (parts := list(self._held_out(training, examples))):
             return
         scores, truth, importance = map(np.concatenate, zip(*parts, strict=True))
@@ -168,9 +168,7 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
             return
         best = candidates(scores)
         self._threshold = best_threshold(scores[best], truth[best], best[1])
-        inputs = np.dstack([scores[best] - self._threshold, np.ones(best[1].shape)])
-        self._logistic = logistic_weights(inputs, truth[best], np.array([1, self._threshold]))
-        self._logistic[0] = max(self._logistic[0], 0.01)  # Probabilities must rise with scores.
+        self._link = best_link(scores[best] - self._threshold, truth[best])
 
     def _held_out(self, training: Training, examples: Examples) -> Iterator[tuple[Array, ...]]:
         """Yield each fold's scores, truth and importance."""
@@ -190,7 +188,7 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
 
     def _probabilities(self, scores: Array) -> Array:
         if self._indicator_format is not None:
-            return expit(self._logistic[0] * scores + self._logistic[1]).astype(scores.dtype)
+            return expit(log_odds(scores, self._link))
         if self._tempering is None:
             return super()._probabilities(scores)
         return softmax(temper(scores, self._tempering), axis=1)

@@ -6,6 +6,11 @@ from scipy.special import expit, softmax
 
 from .._runtime import Array
 
+#: The link of `log_odds` that leaves scores as they are.
+NO_LINK = (1.0, 0.0, 0.0, 1.0)
+#: The log-odds at which a link bends, and its least slope.
+_BEND, _FLATTEST = -1.5, 0.01
+
 
 def temper(scores: Array, tempering: Array) -> Array:
     """Scale each row by ``exp(a) (1 + lead)^b``, where lead is its best score less its mean.
@@ -45,6 +50,23 @@ def logistic_weights(inputs: Array, truth: Array, start: Array) -> Array:
         return value, (expit(logits) - truth) @ inputs + away
 
     return minimize(objective, start, jac=True, method="L-BFGS-B").x
+
+
+def log_odds(scores: Array, link: Array) -> Array:
+    """Apply a rising line with one bend: its slope, its intercept, the bend and the slope after."""
+    slope, intercept, bend, upper_slope = link.tolist()
+    return slope * scores + intercept + (upper_slope - slope) * np.maximum(scores - bend, 0)
+
+
+def best_link(scores: Array, truth: Array) -> Array:
+    """Fit `log_odds`. The many unlikely labels would make a straight line too sure of the rest."""
+    ones = np.ones_like(scores)
+    slope, intercept = logistic_weights(np.dstack([scores, ones]), truth, np.array([1.0, 0.0]))
+    bend = (_BEND - intercept) / max(slope, _FLATTEST)
+    above = np.maximum(scores - bend, 0)
+    inputs, start = np.dstack([scores - above, ones, above]), np.array([slope, intercept, slope])
+    slope, intercept, upper_slope = logistic_weights(inputs, truth, start)
+    return np.array([max(slope, _FLATTEST), intercept, bend, max(upper_slope, _FLATTEST)])
 
 
 def best_threshold(scores: Array, truth: Array, columns: Array) -> float:

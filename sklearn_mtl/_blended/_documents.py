@@ -38,7 +38,7 @@ class Embedded:
     @property
     def shape(self) -> tuple[int, int]:
         """The shape of ``terms``."""
-        return np.shape(self.terms)  # type: ignore[return-value]
+        return np.shape(self.terms)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -77,7 +77,7 @@ def directions(vectors: Array) -> Array:
     return (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float32)
 
 
-def stack(first: Matrix | None, second: Matrix | None) -> Any:
+def stack(first: Matrix | None, second: Any) -> Any:
     """Return the rows of both, in the container and type of the first."""
     if first is None:
         return None
@@ -85,7 +85,7 @@ def stack(first: Matrix | None, second: Matrix | None) -> Any:
         return sp.vstack([first, sp.csr_array(second)], "csr", first.dtype)
     return np.vstack(
         [first, second.toarray() if sp.issparse(second) else second], dtype=first.dtype
-    )  # type: ignore[union-attr, list-item]
+    )
 
 
 def _take(part: Any, rows: Any) -> Any:

@@ -1,7 +1,7 @@
 """The classes' names: which classes they add, whether they help, and how like them a row is."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -23,7 +23,7 @@ class Descriptions:
 
     documents: Documents
     #: The label that each row names.
-    labels: list[object]
+    labels: list[Any]
 
     @classmethod
     def check(cls, corpus: Corpus) -> Self:
@@ -36,14 +36,14 @@ class Descriptions:
         labels = named.classes.repeat(np.diff(named.members.indptr)).tolist()
         return cls(Documents(X, vectors, X)[named.members.indices], labels)
 
-    def of_classes(self, classes: list[object]) -> tuple[Documents, Sparse]:
+    def of_classes(self, classes: list[Any]) -> tuple[Documents, Sparse]:
         """Return the names of these classes, and CSR classes x names."""
         positions = {label: position for position, label in enumerate(classes)}
         rows = np.flatnonzero([label in positions for label in self.labels])
         owners = incidence([[positions[self.labels[row]]] for row in rows], len(classes))
         return self.documents[rows], owners.T.tocsr()
 
-    def new_classes(self, classes: list[object], hierarchy: Hierarchy | None) -> list[object]:
+    def new_classes(self, classes: list[Any], hierarchy: Hierarchy | None) -> list[Any]:
         """Return the named labels that become classes beside these.
 
         In a hierarchy they are its leaves, unless the examples are labelled at a coarser level.
@@ -64,7 +64,7 @@ class Descriptions:
         return [new[i] for i in np.flatnonzero(hierarchy.is_leaf[nodes] & ~is_refinement)]
 
 
-def with_classes(labels: Labels, new: list[object]) -> Labels:
+def with_classes(labels: Labels, new: list[Any]) -> Labels:
     """Add classes that have no row."""
     if not new:
         return labels
@@ -116,10 +116,10 @@ class Names:
 
     @classmethod
     def learn(
-        cls, names: Descriptions, classes: list[object], hierarchy: Hierarchy | None, length: float
+        cls, names: Descriptions, classes: list[Any], hierarchy: Hierarchy | None, length: float
     ) -> Self:
         """``length`` is that of a typical row."""
-        positions: dict[object, int] = {}
+        positions: dict[Any, int] = {}
         owners = [positions.setdefault(label, len(positions)) for label in names.labels]
         starts = np.searchsorted(owners, np.arange(len(positions)))
         own = np.array([positions.get(label, -1) for label in classes])

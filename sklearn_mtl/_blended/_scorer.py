@@ -10,7 +10,15 @@ from sklearn.utils import gen_batches
 from .._base import Training, top_k
 from .._runtime import Array, Sparse
 from ._blending import blend, fair_bonus
-from ._calibration import best_tempering, best_threshold, logistic_weights, temper
+from ._calibration import (
+    NO_LINK,
+    best_link,
+    best_tempering,
+    best_threshold,
+    log_odds,
+    logistic_weights,
+    temper,
+)
 from ._documents import Documents
 from ._evidence import Evidence, Voters
 from ._examples import Examples
@@ -59,6 +67,7 @@ class Scorer:
         }
         self._tempering, self._is_normalised = examples.untested(_TEMPERINGS[has_vectors]), True
         self._logistic, self._thresholds = np.array([1.0, 0, 0, 0, 0, 0]), 0.0
+        self._link = np.array(NO_LINK)
         if batches := list(_held_out(training, examples, lineage, names)):
             self._blend(batches)
             (self._calibrate_labels if self._is_multi_label else self._calibrate_softmax)(batches)
@@ -74,7 +83,10 @@ class Scorer:
         if self._is_multi_label:
             inputs = _logistic_inputs(own, total, self.evidence)
             terms = zip(self._logistic, inputs, strict=True)
-            return sum(weight * term for weight, term in terms) - self._thresholds
+            return (
+                log_odds(np.asarray(sum(w * term for w, term in terms)), self._link)
+                - self._thresholds
+            )
         tempered = temper(total, self._tempering)
         return log_softmax(tempered, axis=1) if self._is_normalised else tempered
 
@@ -130,7 +142,9 @@ class Scorer:
             parts.append((inputs, batch.truth[best], best[1]))
         inputs, truth, columns = map(np.concatenate, zip(*parts, strict=True))
         self._logistic = logistic_weights(inputs, truth, self._logistic)
-        self._thresholds = best_threshold(inputs @ self._logistic, truth, columns)
+        scores = inputs @ self._logistic
+        self._link = best_link(scores, truth)
+        self._thresholds = best_threshold(log_odds(scores, self._link), truth, columns)
 
 
 def candidates(scores: Array, count: int = N_CANDIDATES) -> tuple[Array, Array]:

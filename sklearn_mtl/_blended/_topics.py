@@ -7,7 +7,7 @@ more, so a document of words that the corpus has never seen has none.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -48,7 +48,7 @@ class Topics:
     @classmethod
     def learn(cls, training: Training, X: Matrix, labels: Labels, target: Matrix) -> Self:
         length = typical_length(X)
-        units = {"alpha": _EXTERNAL_ALPHA * length**2, "intercept_scaling": length}
+        units: dict[str, Any] = {"alpha": _EXTERNAL_ALPHA * length**2, "intercept_scaling": length}
         model = fit_part(training, X, labels.members, fit_intercept=True, **units)
         model.intercept_[:] = 0  # The sizes of external classes say nothing about the target's.
         topics = cls(labels.classes, model)

@@ -21,7 +21,7 @@ _NODE_WEIGHTS = f"{_LABELS} _factor _node_coef _node_intercept"
 #: Each class that is stored by its attributes, and those without which it cannot predict.
 #: An estimator's parameters and a dataclass's fields go without saying.
 STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
-    "AdaptiveTransferClassifier": f"{_LABELS} _coef _logistic _tempering _topics intercept_",
+    "AdaptiveTransferClassifier": f"{_LABELS} _coef _link _tempering _topics intercept_",
     "HierarchicalBayesClassifier": f"{_WEIGHTS} multi_class_",
     "HierarchicalSVC": _NODE_WEIGHTS,
     "MultiHierarchyClassifier": f"{_WEIGHTS} class_hierarchies_ hierarchies_",
@@ -59,7 +59,8 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "Names": "",
     "References": "X binary columns norms sparse",
     "Remains": "",
-    "Scorer": "_is_multi_label _is_normalised _logistic _tempering _thresholds evidence weights",
+    "Scorer": """_is_multi_label _is_normalised _link _logistic _tempering _thresholds evidence
+        weights""",
     "TextFeatures": "characters_ encoder_ words_",
     "Topics": "",
     "Tree": "",
@@ -101,7 +102,7 @@ MIGRATIONS: dict[int, list[Change]] = {
         Added("Topics", "size", 100),
         Renamed("AdaptiveTransferClassifier", "coef_", "_coef"),
         Added("AdaptiveTransferClassifier", "_tempering", None),
-        Added("AdaptiveTransferClassifier", "_logistic", np.array([1.0, 0.0])),
+        Added("AdaptiveTransferClassifier Scorer", "_link", np.array([1.0, 0.0, 0.0, 1.0])),
         Added("AdaptiveTransferClassifier", "_threshold", 0.0),
         Added("TaxonomyClassifier", "_n_dimensions", None),
         Removed("Evidence", "_n_features"),

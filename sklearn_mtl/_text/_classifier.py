@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 from .._base import DelegatingClassifier
 from .._blended import TaxonomyClassifier
 from .._data import Corpus, Hierarchy, check_corpus, check_hierarchy
-from .._runtime import Array, MatrixLike, Seed
+from .._runtime import MatrixLike, Seed
 from ._features import TextFeatures
 from ._texts import check_texts
 
@@ -164,7 +164,7 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
         shared = "classes", "alpha", "n_jobs", "device", "random_state", "verbose"
         return TaxonomyClassifier(self.hierarchy, **{name: getattr(self, name) for name in shared})
 
-    def _input(self, X: MatrixLike) -> Array:
+    def _input(self, X: MatrixLike) -> MatrixLike:
         return self.features_.transform(X)
 
     def __sklearn_tags__(self) -> Tags:

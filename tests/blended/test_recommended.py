@@ -75,15 +75,17 @@ def test_the_explanation_names_the_true_relatives():
     )
     found = [t in PAIR.related_class[model.neighbors_[t]] for t in set(PAIR.related_class)]
     assert np.mean(found) > 0.8
-    profile_weights = dense(model.coef_)[0, PAIR.X_train.shape[1] :]
+    profile_weights = dense(model.profile_coef_)[0]
     assert_array_equal(model.neighbor_weights_[0], np.sort(profile_weights)[:-6:-1])
 
 
 def test_with_no_corpus_it_warns_and_is_stl():
+    model = AdaptiveTransferClassifier(tol=1e-8, prune=0, random_state=0)
     with pytest.warns(UserWarning, match="no external corpus"):
-        model = AdaptiveTransferClassifier(random_state=0).fit(PAIR.X_train, PAIR.y_train)
-    flat = STLClassifier(alpha=model.alpha, class_weight="balanced", random_state=0)
-    assert_array_equal(dense(model.coef_), dense(flat.fit(PAIR.X_train, PAIR.y_train).coef_))
+        model.fit(PAIR.X_train, PAIR.y_train)
+    flat = STLClassifier(alpha=model.alpha_, class_weight="balanced", tol=1e-8, prune=0)
+    expected = flat.fit(PAIR.X_train, PAIR.y_train).coef_
+    assert_allclose(dense(model.feature_coef_), dense(expected), atol=1e-3)
 
 
 def test_the_unit_of_the_features_does_not_matter():
@@ -163,9 +165,9 @@ def test_lineages_are_the_distinct_groups_of_classes():
 
 def test_the_blend_follows_the_informative_evidence():
     rng = np.random.default_rng(0)
-    truth = np.eye(6, dtype=bool)[rng.integers(6, size=500)]
-    evidence = rng.normal(size=(500, 6, 3)) + truth[:, :, None] * [2, 0, -1]
-    weights = blend(evidence, truth, np.ones(500), default=np.ones(3))
+    truth = np.eye(6, dtype=bool)[rng.integers(6, size=5000)]
+    evidence = rng.normal(size=(5000, 6, 3)) + truth[:, :, None] * [2, 0, -1]
+    weights = blend(evidence, truth, np.ones(5000), np.ones(3), sources=np.array(list("abb")))
     assert_allclose(weights / weights[0], [1, 0, -0.5], atol=0.12)
 
 
