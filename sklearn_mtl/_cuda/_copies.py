@@ -42,7 +42,9 @@ def kept(owner: object, version: object, make: Callable[[], T]) -> T:
 def make_room(n_bytes: float, spared: object = None) -> None:
     """Drop copies, the least recently used first, until this much is free or none is left."""
     for key in list(_entries):
-        if key != id(spared) and _runtime.free_memory() < n_bytes:
+        if _runtime.free_memory() >= n_bytes:
+            return
+        if key != id(spared):
             _entries.pop(key, None)
 
 

@@ -1,6 +1,7 @@
 """The kernels compile for real cards, and the emulator that stands in for one finds faults."""
 
 import re
+from functools import cache
 from importlib.resources import files
 
 import numpy as np
@@ -11,25 +12,40 @@ from sklearn_mtl._cuda._runtime import MODULES, source
 from ..emulator import CuPy, KernelError
 
 
-@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
-@pytest.mark.parametrize("module", MODULES)
-def test_nvrtc_compiles_every_module(module, architecture):
+@cache
+def build(module, architecture):
+    """Return the module's PTX and the assembler's report."""
     nvrtc = pytest.importorskip("cuda.bindings.nvrtc")
     file, options = MODULES[module]
-    code = source(file)
-    # CuPy adds -ftz. The assembler's report is printed when the test fails, or with -s.
+    # CuPy adds -ftz. The assembler's report is printed when a test fails, or with -s.
     options = [*options, "-ftz=true", f"-arch={architecture}", "--ptxas-options=-v"]
-    _, program = nvrtc.nvrtcCreateProgram(code.encode(), file.encode(), 0, [], [])
+    _, program = nvrtc.nvrtcCreateProgram(source(file).encode(), file.encode(), 0, [], [])
     (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [o.encode() for o in options])
     log = b" " * nvrtc.nvrtcGetProgramLogSize(program)[1]
     nvrtc.nvrtcGetProgramLog(program, log)
-    nvrtc.nvrtcDestroyProgram(program)
-    print(report := log.decode())
+    print(log.decode())
     assert status == nvrtc.nvrtcResult.NVRTC_SUCCESS
+    ptx = b" " * nvrtc.nvrtcGetPTXSize(program)[1]
+    nvrtc.nvrtcGetPTX(program, ptx)
+    nvrtc.nvrtcDestroyProgram(program)
+    return ptx.decode(), log.decode()
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
+@pytest.mark.parametrize("module", MODULES)
+def test_nvrtc_compiles_every_module(module, architecture):
+    _, report = build(module, architecture)
     assert "warning" not in report
     assert architecture != "sm_90" or not re.search(r"[1-9]\d* bytes spill", report)
-    kernels = re.findall(r"^KERNEL (\w+)", code, re.M)
+    kernels = re.findall(r"^KERNEL (\w+)", source(MODULES[module][0]), re.M)
     assert sorted(re.findall(r"Compiling entry function '(\w+)'", report)) == sorted(kernels)
+
+
+@pytest.mark.parametrize("kernel", ["multiply", "sweep", "measure"])
+def test_no_branch_parts_the_loads_of_a_row(kernel):
+    """Its 16 indices and 16 weights would otherwise wait for memory one after the other."""
+    ptx = build("dual", "sm_90")[0].partition(f".entry {kernel}(")[2].partition(".entry")[0]
+    assert max(run.count("ld.global") for run in re.split(r"\bbra\b", ptx)) >= 32
 
 
 def test_every_kernel_file_is_a_module():

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
-from sklearn_mtl import STLClassifier, TanimotoNeighbors
+from sklearn_mtl import STLClassifier, TanimotoNeighbors, load, save
 from sklearn_mtl._cuda import _copies, _products
 
 from .test_cuda import ON_CARD, X, documents, model_of, skewed, y
@@ -34,8 +34,11 @@ def bytes_sent(emulator, method, *arguments):
 
 @any_weights
 @any_rows
-def test_weights_are_sent_once(layout, container, emulator):
+def test_weights_are_sent_once(layout, container, emulator, tmp_path):
     model, rows = new_model(layout), container(ROWS)
+    model.predict(rows)
+    save(model, tmp_path / "model.mtl")
+    model = load(tmp_path / "model.mtl")
     first = bytes_sent(emulator, model.predict, rows)
     assert first - bytes_sent(emulator, model.decision_function, rows) >= 8 * (WEIGHTS != 0).sum()
 
