@@ -1,10 +1,11 @@
 """``device="cuda"`` beside the CPU and the GPU libraries. Everything skips without a GPU.
 
 Every time is of a whole call, from matrices on the host to results on the host.
+``python -m benchmarks.gpu_report`` prints them all as one table.
 """
 
 from functools import cache, partial
-from importlib.util import find_spec
+from importlib import import_module
 from unittest.mock import patch
 
 import numpy as np
@@ -23,6 +24,8 @@ from .common import best_time
 
 K, CPU_THREADS = 5, 16
 N_QUERIES = 12_000
+#: Numbers in the copy that measures the card's bandwidth.
+COPIED = 2**28
 #: Documents, classes and features. Documents have about 200 distinct words.
 SHAPES = {"dmoz": (383_408, 11_947, 348_548), "centroids": (480_000, 48_000, 350_000)}
 
@@ -51,12 +54,12 @@ def documents(n_samples, n_classes, n_features, length=250):
 
 
 @cache
-def centroids():
+def centroids(shape, n_queries):
     """Rows have unit length, which favours the peers: dot products then rank as Tanimoto does."""
-    X, y = documents(*SHAPES["centroids"])
+    X, y = documents(*shape)
     rows = normalize(sp.csr_matrix((np.ones(len(y)), (y, np.arange(len(y))))) @ X)
     rows = rows[np.random.default_rng(0).permutation(rows.shape[0])].sorted_indices()
-    return rows[:N_QUERIES].astype(np.float32), rows[N_QUERIES:].astype(np.float32)
+    return rows[:n_queries].astype(np.float32), rows[n_queries:].astype(np.float32)
 
 
 def ours(queries, references, device="cuda", binary=False):
@@ -79,7 +82,7 @@ def by_cupy(queries, references, densify):
             top.append(dots[winners, columns])
             dots[winners, columns] = -1
         best.append(cupy.stack(top, axis=1))
-    return cupy.concatenate(best).get()
+    return cupy.asnumpy(cupy.concatenate(best))
 
 
 def by_pytorch(queries, references):
@@ -103,27 +106,57 @@ def by_cuml(queries, references):
     return 1 - search.fit(references).kneighbors(queries)[0]
 
 
-class Neighbors(OnCard):
+#: The routes through each library, by the name of its module.
+PEERS = {
+    "cupy": [partial(by_cupy, densify=True), partial(by_cupy, densify=False)],
+    "torch": [by_pytorch],
+    "cuml": [by_cuml],
+}
+
+
+class Searching(OnCard):
+    def setup(self, *_):
+        super().setup()
+        self.rows = centroids(SHAPES["centroids"], N_QUERIES)
+        self.search = partial(ours, *self.rows)
+        self.distances, _ = self.search()
+
+
+class Peers(Searching):
+    params = (list(PEERS),)
+    param_names = ("library",)
+
+    def setup(self, library):
+        try:
+            import_module(library)
+        except ImportError as error:
+            raise SkipNotImplemented(f"{library} is not installed") from error
+        super().setup()
+
+    def track_speedup(self, library):
+        """The time of the library's fastest route over ours, for the same distances. Target: 2."""
+        times = []
+        for route in PEERS[library]:
+            dots = route(*self.rows)
+            np.testing.assert_allclose(1 - dots / (2 - dots), self.distances, atol=1e-4)
+            times.append(best_time(partial(route, *self.rows)))
+        return min(times) / best_time(self.search)
+
+    track_speedup.unit = "x"
+
+
+class Neighbors(Searching):
     def setup(self):
         super().setup()
-        self.search = partial(ours, *centroids())
-        self.distances, _ = self.search()
+        self.fitted = TanimotoNeighbors(K, device="cuda").fit(self.rows[1])
+        self.time_search_again()
 
     def time_search(self):
         self.search()
 
-    def track_speedup_over_peers(self):
-        """The fastest route's time over ours, for the same distances. The target is 2."""
-        if not find_spec("torch"):
-            raise SkipNotImplemented("PyTorch is not installed")
-        peers = [partial(by_cupy, densify=True), partial(by_cupy, densify=False), by_pytorch]
-        times = []
-        for peer in peers + [by_cuml] * bool(find_spec("cuml")):
-            dots = peer(*centroids())
-            np.testing.assert_allclose(1 - dots / (2 - dots), self.distances, atol=1e-4)
-            times.append(best_time(partial(peer, *centroids())))
-            print(f"{peer}: {times[-1]:.3f} s")
-        return min(times) / best_time(self.search)
+    def time_search_again(self):
+        """With the fitted rows on the card already."""
+        self.fitted.kneighbors(self.rows[0])
 
     def track_speedup_over_cpu(self):
         """The time on 16 threads over that on the card. The target is 10."""
@@ -134,7 +167,7 @@ class Neighbors(OnCard):
         np.testing.assert_array_equal(self.search("cuda", True), self.search("cpu", True))
         return float(np.abs(self.search("cpu")[0] - self.distances).max())
 
-    track_speedup_over_peers.unit = track_speedup_over_cpu.unit = "x"
+    track_speedup_over_cpu.unit = "x"
 
 
 def objectives(model, X, is_positive):
@@ -148,13 +181,13 @@ def copy_bandwidth():
     """Return the bytes read and written each second by a large copy on the card."""
     import cupy
 
-    source, target = cupy.random.random(2**28), cupy.empty(2**28)
+    source, target = cupy.zeros(COPIED, np.float64), cupy.empty(COPIED, np.float64)
 
     def copy():
         cupy.copyto(target, source)
         cupy.cuda.runtime.deviceSynchronize()
 
-    return 2 * source.nbytes / best_time(copy, repeats=10)
+    return 2 * 8 * COPIED / best_time(copy, repeats=10)
 
 
 class Training(OnCard):
@@ -163,13 +196,19 @@ class Training(OnCard):
         self.X, self.y = documents(*SHAPES["dmoz"])
         self.make = partial(STLClassifier, alpha=0.01, n_jobs=CPU_THREADS, random_state=0)
         self.model = self.make(device="cuda")
-        self.make(device="cuda").fit(self.X[:200], self.y[:200])  # Compiles the kernels.
+        for device in ("cpu", "cuda"):  # Compiles the kernels.
+            self.make(device=device).fit(*documents(40, 4, 300, 20))
 
     def track_fit_seconds(self):
-        """The target is 30."""
+        """The target is 10."""
         seconds = best_time(partial(self.model.fit, self.X, self.y), repeats=1)
         assert self.model.dual_gap_ <= 1e-3
         return seconds
+
+    def track_speedup_over_cpu(self):
+        """The time on 16 threads over that on the card. The target is 3."""
+        on_cpu = best_time(partial(self.make().fit, self.X, self.y), repeats=1)
+        return on_cpu / self.track_fit_seconds()
 
     def track_excess_objective(self):
         """Of 32 classes over the CPU's optimum, relatively, at worst. The target is 1e-3.
@@ -195,17 +234,18 @@ class Training(OnCard):
         def counted(method, entry_bytes):
             def run(wave, active):
                 before = wave.passes.sum()
-                method(wave, active)
+                result = method(wave, active)
                 traffic.append((wave.passes.sum() - before) * wave._design.rows.nnz * entry_bytes)
+                return result
 
             return run
 
-        counters = {"_visit": counted(Wave._visit, 264), "_measure": counted(Wave._measure, 136)}
+        counters = {"_sweep": counted(Wave._sweep, 264), "_measure": counted(Wave._measure, 136)}
         with patch.multiple(Wave, **counters):
             seconds = self.track_fit_seconds()
         return sum(traffic) / seconds / copy_bandwidth()
 
-    track_fit_seconds.unit = "seconds"
+    track_fit_seconds.unit, track_speedup_over_cpu.unit = "seconds", "x"
 
 
 class SmallProblems(OnCard):
