@@ -209,6 +209,7 @@ FUNCTIONS = {
         lambda d: mtl.NgramVectorizer().fit_transform(d.texts.read_text().splitlines()),
         lambda d: TfidfVectorizer().fit_transform(d.texts.read_text().splitlines()),
     ),
+    "explain": (lambda d: inspection.explain(d.model, d.X_test[:10]), None),
     "top_terms": (lambda d: inspection.top_terms(d.model, 0), None),
     "save": (
         lambda d: mtl.save(d.model, d.folder / "new"),

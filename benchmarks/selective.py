@@ -7,6 +7,7 @@ is "test", or "train" for the rows of the full training file that the model has 
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -23,14 +24,20 @@ SETS = ["hwu64_clinc150", "banking77_clinc150", "naics_uksic", "noc_onet"]
 N_CALIBRATION, N_DRAWS, MOST_ROWS = 1000, 200, 6000
 
 
-def words(hierarchy, external):
+def words(hierarchy, names, external):
     classifier = mtl.TaxonomyClassifier(hierarchy, random_state=0)
     steps = [("tfidf", TfidfVectorizer(sublinear_tf=True)), ("clf", classifier)]
     return mtl.TransferPipeline(steps, external=external)
 
 
-#: Each makes a classifier of texts from a hierarchy, which may be None, and an external corpus.
-MODELS = {"words": words}
+def text(hierarchy, names, external, encoder=None):
+    return mtl.TextClassifier(
+        hierarchy, label_names=names, external=external, encoder=encoder, random_state=0
+    )
+
+
+#: Each makes a classifier of texts from a hierarchy or None, the names, and an external corpus.
+MODELS = {"words": words, "text": text, "minilm": partial(text, encoder="Xenova/all-MiniLM-L6-v2")}
 
 
 class Recorded(ClassifierMixin, BaseEstimator):
@@ -44,22 +51,38 @@ class Recorded(ClassifierMixin, BaseEstimator):
         return self.probabilities_[X[:, 0]]
 
 
+def read(name, file):
+    texts, labels = load_text_corpus(data_folder(name) / f"{file}.jsonl.gz")
+    return np.array(texts, object), np.ravel(labels)
+
+
+def sources(name):
+    """Return what `MODELS` take. An intent is named by its label."""
+    folder, (X, y) = data_folder(name), read(name, "external")
+    hierarchy = taxonomy(name) if (folder / "hierarchy.tsv").exists() else None
+    if (file := folder / "label_names.tsv").exists():
+        names = dict(line.split("\t") for line in file.read_text(encoding="utf-8").splitlines())
+    else:
+        names = {label: label.replace("_", " ") for label in read(name, PAIRS[name])[1].tolist()}
+    return hierarchy, names, mtl.Corpus(X.tolist(), y)
+
+
+def new_rows(name, rows):
+    """Return the texts and labels of the "test" file, or unseen ones of the "train" file."""
+    X, y = read(name, rows)
+    if rows == "test":
+        return X, y
+    seen = set(read(name, PAIRS[name])[0])
+    unseen = np.flatnonzero([text not in seen for text in X])
+    kept = np.random.default_rng(0).permutation(unseen)[:MOST_ROWS]
+    return X[kept], y[kept]
+
+
 def record(make_model, name, rows="test"):
     """Return the recorded model, the true labels and the hierarchy."""
-
-    def read(file):
-        texts, labels = load_text_corpus(data_folder(name) / f"{file}.jsonl.gz")
-        return np.array(texts, object), np.ravel(labels)
-
-    hierarchy = taxonomy(name) if (data_folder(name) / "hierarchy.tsv").exists() else None
-    (X, y), (X_new, y_new), (X_external, y_external) = map(read, (PAIRS[name], rows, "external"))
-    model = make_model(hierarchy, mtl.Corpus(X_external.tolist(), y_external)).fit(X.tolist(), y)
-    if rows == "train":
-        seen = set(X)
-        unseen = np.flatnonzero([text not in seen for text in X_new])
-        kept = np.random.default_rng(0).permutation(unseen)[:MOST_ROWS]
-        X_new, y_new = X_new[kept], y_new[kept]
-    return Recorded().fit(model.predict_proba(X_new.tolist()), model.classes_), y_new, hierarchy
+    (X, y), (X_new, y_new), given = read(name, PAIRS[name]), new_rows(name, rows), sources(name)
+    model = make_model(*given).fit(X.tolist(), y)
+    return Recorded().fit(model.predict_proba(X_new.tolist()), model.classes_), y_new, given[0]
 
 
 def hindsight(model, y, precision):

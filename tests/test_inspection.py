@@ -16,6 +16,7 @@ from sklearn_mtl import (
     SCutClassifier,
     STLClassifier,
     TaxonomyClassifier,
+    TextClassifier,
     TopDownClassifier,
     TransferPipeline,
 )
@@ -55,7 +56,7 @@ def test_external_classes_are_not_terms():
     external = Corpus(["purr meow hiss", "bark growl", "tweet"], ["lion", "wolf", "owl"])
     steps = [("counts", CountVectorizer()), ("clf", AdaptiveTransferClassifier())]
     model = TransferPipeline(steps, external=external).fit(TEXTS, Y)
-    assert model[-1].coef_.shape[1] > model[-1].n_features_in_
+    assert model[-1].profile_coef_.shape[1] == 3
     assert terms(model, "cat") == ["purr", "meow"]
 
 
@@ -70,6 +71,13 @@ def test_names_of_a_table(library):
         assert terms(model.fit(X, library.Series(Y[:3])), "dog") == ["bark"]
 
 
+def test_the_recommended_classifiers():
+    assert terms(TextClassifier().fit(TEXTS, Y), "cat") == ["purr", "meow"]
+    model = make_pipeline(CountVectorizer(), TaxonomyClassifier())
+    assert terms(model.fit(TEXTS, Y), "dog") == ["bark", "growl"]
+    assert terms(model.fit(TEXTS[:2], Y[:2]), "cat") == ["purr", "meow"]
+
+
 def test_errors_name_the_cause():
     with pytest.raises(NotFittedError):
         top_terms(STLClassifier(), "cat")
@@ -78,6 +86,6 @@ def test_errors_name_the_cause():
         top_terms(model, "cow")
     with pytest.raises(ValueError, match="each of the 3 features"):
         top_terms(model, "cat", feature_names=["one"])
-    for classifier in TopDownClassifier, OrthogonalTransferClassifier, TaxonomyClassifier:
+    for classifier in TopDownClassifier, OrthogonalTransferClassifier:
         with pytest.raises(ValueError, match="flat linear classifier"):
             top_terms(classifier().fit(np.eye(3), Y[:3]), "cat")

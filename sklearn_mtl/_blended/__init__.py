@@ -1,7 +1,18 @@
 """Classifiers that weigh several kinds of evidence, as held-out rows suggest."""
 
 from ._adaptive import AdaptiveTransferClassifier
-from ._documents import Embedded
+from ._documents import Documents, Embedded
+from ._familiarity import Familiarity
+from ._kinds import KINDS
 from ._taxonomy import TaxonomyClassifier
+from ._topics import with_profiles
 
-__all__ = ["AdaptiveTransferClassifier", "Embedded", "TaxonomyClassifier"]
+__all__ = [
+    "KINDS",
+    "AdaptiveTransferClassifier",
+    "Documents",
+    "Embedded",
+    "Familiarity",
+    "TaxonomyClassifier",
+    "with_profiles",
+]

@@ -173,7 +173,7 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
     def _held_out(self, training: Training, examples: Examples) -> Iterator[tuple[Array, ...]]:
         """Yield each fold's scores, truth and importance."""
         X, members, weights = examples.documents.features, examples.members, examples.weights
-        for train, test in examples.folds(training.random_state):
+        for train, test in examples.folds():
             model = fit_part(training, X[train], members[:, train], weights[train], loss=self.loss)
             test = test[:: 1 + len(test) * members.shape[0] // _CALIBRATION_SCORES]
             scores = model.decision_function(examples.held_out(train, test).features)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
+from zlib import crc32
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,7 +17,6 @@ from sklearn.preprocessing import normalize
 from .._base import Training
 from .._data import row_weights
 from .._runtime import Array, Matrix, Sparse, row_lengths
-from ..model_selection import RareClassKFold
 from ._documents import Documents, stack
 
 _ENOUGH_HELD_OUT = 3000
@@ -35,6 +35,11 @@ class Examples:
     importance: Array
     #: The rows that are classes' names. They are never held out.
     is_name: Array
+    #: Where each row first stood in ``X``, or -1.
+    positions: Array
+    #: Random for a class's first row, and one more for each next. They decide the folds, which a
+    #: new row therefore leaves as they were in all other classes.
+    tickets: Array
 
     @classmethod
     def distinct(cls, training: Training, vectors: Array | None) -> Self:
@@ -53,9 +58,9 @@ class Examples:
         if len(kept) < X.shape[0]:
             X, members = X[kept], members[:, kept]
             vectors = None if vectors is None else vectors[kept]
-        return cls(
-            Documents(X, vectors, X), members, weights, importance, np.zeros(len(kept), bool)
-        )
+        tickets = _tickets(members, training.labels.classes, training.random_state)
+        is_name = np.zeros(len(kept), bool)
+        return cls(Documents(X, vectors, X), members, weights, importance, is_name, kept, tickets)
 
     def with_names(self, names: Documents, members: Sparse) -> Self:
         """Add names as rows of weight 1. An example that repeats its class's name is that name."""
@@ -65,15 +70,16 @@ class Examples:
         first, copies = _first_and_copies(_numbers(X, vectors), _numbers(members.T.tocsr()))
         is_name = np.isin(np.arange(len(first)), copies[len(own) :])
         weights, importance = np.r_[self.weights, ones], np.r_[self.importance, ones]
-        both = type(self)(Documents(X, vectors, X), members, weights, importance, is_name[copies])
-        return both[first]
+        none = np.full(len(names), -1)
+        rest = is_name[copies], np.r_[self.positions, none], np.r_[self.tickets, none]
+        return type(self)(Documents(X, vectors, X), members, weights, importance, *rest)[first]
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def __getitem__(self, rows: Array) -> Self:
-        by_row = self.weights[rows], self.importance[rows], self.is_name[rows]
-        return type(self)(self.documents[rows], self.members[:, rows], *by_row)
+        by_row = self.weights, self.importance, self.is_name, self.positions, self.tickets
+        return type(self)(self.documents[rows], self.members[:, rows], *(a[rows] for a in by_row))
 
     def with_features(self, features: Matrix) -> Self:
         return replace(self, documents=replace(self.documents, features=features))
@@ -87,18 +93,20 @@ class Examples:
     def is_only_named(self) -> Array:
         return (self.sizes == 0) & (np.diff(self.members.indptr) > 0)
 
-    def folds(self, random_state: np.random.RandomState) -> Iterator[tuple[Array, Array]]:
+    def folds(self) -> Iterator[tuple[Array, Array]]:
         """Yield the rows to train on and to hold out: enough folds to tune on, or none."""
         rows = np.flatnonzero(~self.is_name)
-        members = self.members[:, rows]
-        # Each class keeps at least one example to train on.
-        is_needed = (self.sizes == 1) @ members > 0
-        if np.count_nonzero(~is_needed) < _FEWEST_HELD_OUT:
+        members, sizes = self.members[:, rows], self.sizes
+        if np.count_nonzero((sizes == 1) @ members == 0) < _FEWEST_HELD_OUT:
             return
         n_splits, n_held_out = max(3, len(rows) // _ENOUGH_HELD_OUT), 0
-        splitter = RareClassKFold(n_splits, shuffle=True, random_state=random_state)
-        for _, test in splitter.split(rows, members.T.tocsr()):
-            yield np.setdiff1d(np.arange(len(self)), rows[test]), rows[test]
+        for fold in range(n_splits):
+            is_tested = self.tickets[rows] % n_splits == fold
+            # Each class keeps at least one example to train on.
+            is_emptied = (members @ is_tested.astype(np.float64) == sizes) & (sizes > 0)
+            is_tested[members.indices[members.indptr[:-1][is_emptied]]] = False
+            if len(test := rows[is_tested]):
+                yield np.setdiff1d(np.arange(len(self)), test), test
             if (n_held_out := n_held_out + len(test)) >= _ENOUGH_HELD_OUT * 2 / 3:
                 return
 
@@ -131,6 +139,18 @@ class Examples:
     def untested(self, tempering: tuple[float, float]) -> Array:
         """Return the tempering to use where no rows can be held out."""
         return np.subtract(tempering, (0.0 if self._normalisation is None else 0.14, 0.0))
+
+
+def _tickets(members: Sparse, classes: Array, random_state: np.random.RandomState) -> Array:
+    """Number the rows of each class from a hash of its label. A row goes with its rarest class."""
+    seed, sizes = int(random_state.randint(2**31 - 1)), np.diff(members.indptr)
+    by_size, labels = np.argsort(sizes, kind="stable"), classes.tolist()
+    strata = np.full(members.shape[1], len(sizes))
+    np.minimum.at(strata, members.indices, np.argsort(by_size).repeat(sizes))
+    starts = np.array([*(crc32(ascii(labels[c]).encode(), seed) for c in by_size), seed], np.int64)
+    order = np.argsort(strata, kind="stable")
+    ranks = np.arange(len(order)) - strata[order].searchsorted(strata[order])
+    return starts[strata] + ranks[np.argsort(order)]
 
 
 def _used_columns(X: Sparse) -> Array:

@@ -8,6 +8,9 @@ from .._runtime import Array, Matrix, Sparse
 
 #: Models that only feed or tune others gain nothing from a closer solution.
 ROUGH_TOL = 0.05
+#: Rough models differ by chance, as does one prediction in twenty among many rare classes.
+#: Closer ones are worth their third more time up to this many stored values times classes.
+_STEADY_TOL, _STEADY_WORK = 0.002, 2e9
 
 
 def fit_part(
@@ -18,10 +21,10 @@ def fit_part(
     **parameters: Any,
 ) -> STLClassifier:
     """Fit a model with a score for every row of ``members``, which is classes x rows."""
-    owner = training.options
+    owner, is_cheap = training.options, X.size * members.shape[0] <= _STEADY_WORK
     model = STLClassifier(
         alpha=training.alpha,
-        tol=max(owner.tol, ROUGH_TOL),
+        tol=_STEADY_TOL if is_cheap else max(owner.tol, ROUGH_TOL),
         prune=owner.prune,
         fit_intercept=training.constant > 0,
         intercept_scaling=training.constant or 1.0,

@@ -162,9 +162,9 @@ def _held_out(
     training: Training, examples: Examples, lineage: Sparse, names: Names | None
 ) -> Iterator[_HeldOut]:
     members = examples.members
-    for train, test in examples.folds(training.random_state):
+    for train, test in examples.folds():
         documents, truth = examples.held_out(train, test), members[:, test].T.astype(bool).tocsr()
-        train = _leave_only_names(examples, train, test, training.random_state)
+        train = _leave_only_names(examples, train, test)
         evidence = Evidence(training, examples[train], lineage, names)
         (likeness, voters), can_be_true = evidence.voters(documents), truth.sum(axis=0) > 0
         for rows in gen_batches(len(test), max(1, _BATCH_SCORES // members.shape[0])):
@@ -178,9 +178,7 @@ def _held_out(
             )
 
 
-def _leave_only_names(
-    examples: Examples, train: Array, test: Array, random_state: np.random.RandomState
-) -> Array:
+def _leave_only_names(examples: Examples, train: Array, test: Array) -> Array:
     """Take from ``train`` the examples of a few small classes, if some have only a name.
 
     Those have no row to hold out, so these stand in for them.
@@ -189,8 +187,8 @@ def _leave_only_names(
         return train
     members = examples.members
     tested = np.flatnonzero(members[:, test].sum(axis=1) * (members @ examples.is_name))
-    tested = random_state.permutation(tested)
-    smallest = tested[np.argsort(examples.sizes[tested], kind="stable")]
+    lots = members[tested][:, test] @ examples.tickets[test]
+    smallest = tested[np.lexsort((lots, examples.sizes[tested]))]
     stand_ins = smallest[: round(np.clip(share, 0.1, 0.3) * len(tested))]
     is_hidden = (members[stand_ins].sum(axis=0) > 0) & ~examples.is_name
     return train[~is_hidden[train]]

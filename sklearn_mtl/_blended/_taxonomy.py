@@ -27,6 +27,7 @@ from .._runtime import Array, Matrix, MatrixLike, Seed
 from ._documents import Documents, Embedded, split_vectors
 from ._evidence import lineages
 from ._examples import Examples
+from ._familiarity import Familiarity
 from ._names import Descriptions, Names, are_informative, with_classes
 from ._parts import ROUGH_TOL
 from ._scorer import Scorer
@@ -68,7 +69,7 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
     strengths_ : ndarray of shape (n_corpora,)
         As in `AdaptiveTransferClassifier`.
     n_iter_, dual_gap_ : number
-        The largest among its linear models, which are solved to a ``tol`` of 0.05.
+        The largest among its linear models. Their ``tol`` is 0.002, or 0.05 for large ones.
     alpha_, classes_, n_features_in_, feature_names_in_
         As in `STLClassifier`.
 
@@ -194,6 +195,11 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
         examples = examples.with_features(with_profiles(terms, self._topics))
         self._scorer = Scorer(training, examples, lineages(self.hierarchy_, nodes), names)
         self.evidence_weights_ = dict(self._scorer.weights)
+        # Explanations say where in X each voter stood, unless it is a name, and give its classes.
+        self._positions = np.where(examples.is_name, -1, examples.positions)
+        self._members = examples.members.T.astype(bool).tocsr()
+        # Only `TextClassifier` has one: other rows do not show what was unknown in their texts.
+        self._familiarity: Familiarity | None = None
 
     def _add_names(
         self, training: Training, examples: Examples, descriptions: Descriptions
@@ -237,7 +243,14 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
 
     def _score(self, X: Documents) -> BatchScorer:
         likeness, voters = self._scorer.evidence.voters(X)
-        return lambda batch, rows: self._scorer.scores(batch, (likeness[rows], voters[rows]))
+
+        def score(batch: Documents, rows: slice) -> Array:
+            scores = self._scorer.scores(batch, (likeness[rows], voters[rows]))
+            if self._familiarity is not None:
+                self._familiarity.doubt(scores, batch.terms, self._indicator_format is not None)
+            return scores
+
+        return score
 
     def _probabilities(self, scores: Array) -> Array:
         return self._scorer.probabilities(scores)

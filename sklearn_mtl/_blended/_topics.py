@@ -17,7 +17,7 @@ from .._data import ConcatenatedLabels, Corpus, Labels, encode_external_labels
 from .._flat import STLClassifier
 from .._runtime import Array, Matrix, Sparse, offsets, row_lengths
 from ._examples import Examples
-from ._parts import fit_part
+from ._parts import ROUGH_TOL, fit_part
 
 # Chosen on validation data, for rows of unit length.
 _EXTERNAL_ALPHA = 0.03
@@ -126,12 +126,12 @@ def _best_strength(
     members = members[classes[: max(n_classes, 8)]]
     rows = np.sort(random_state.permutation(np.unique(members.indices))[: 2 * _TUNING_ROWS])
     examples = replace(examples, members=members)[rows]
-    if members.shape[0] < 2 or not (folds := list(examples.folds(random_state))):
+    if members.shape[0] < 2 or not (folds := list(examples.folds())):
         return _UNTESTED_STRENGTH
 
     terms, members, weights = examples.documents.terms, examples.members, examples.weights
     own, profiles = sp.csr_array(with_profiles(terms, others)), topics.profiles(terms)
-    results = []
+    results, target_model = [], target_model | {"tol": ROUGH_TOL}
     for strength in _STRENGTHS:
         X, ranks = sp.hstack([own, profiles * strength**0.5], "csr"), []
         for train, test in folds:

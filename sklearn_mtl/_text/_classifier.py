@@ -3,15 +3,19 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags
 
 from .._base import DelegatingClassifier
-from .._blended import TaxonomyClassifier
+from .._blended import Familiarity, TaxonomyClassifier
 from .._data import Corpus, Hierarchy, check_corpus, check_hierarchy
-from .._runtime import MatrixLike, Seed
+from .._runtime import Array, MatrixLike, Seed
 from ._features import TextFeatures
 from ._texts import check_texts
+
+#: The characters of each training text that are kept for explanations.
+_OPENING = 100
 
 
 class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
@@ -47,6 +51,13 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
         Turns texts into what ``estimator_`` takes.
     estimator_ : TaxonomyClassifier
         Its ``evidence_weights_`` and ``strengths_`` say what was trusted.
+
+    Notes
+    -----
+    Without an encoder, a text whose terms are much rarer than is usual among the training texts
+    gets flatter probabilities, in the same order. That takes at least 30 distinct training texts.
+
+    The fitted model holds the first 100 characters of each training text, for `inspection.explain`.
 
     Examples
     --------
@@ -127,7 +138,12 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
         del terms
         with context.subcontext("classes").propagate_callback_context(estimator):
             estimator.fit(rows[: len(texts)], y, sample_weight, **sources)
+        positions = estimator._positions
+        if self.encoder is None:
+            distinct, idf = rows[positions[positions >= 0]], _idf(features)
+            estimator._familiarity = Familiarity.learn(distinct, rows[len(texts) :], idf)
         self.features_, self.estimator_ = features, estimator
+        self._openings = ["" if row < 0 else texts[row][:_OPENING] for row in positions]
         context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
         return self
 
@@ -172,3 +188,9 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _idf(features: TextFeatures) -> Array:
+    """Return the idf of each column. That of the unknown terms is of a term in no text."""
+    unseen = 1 + np.log1p(features.words_.n_samples_fit_)
+    return np.r_[features.words_.idf_, features.characters_.idf_, unseen]

@@ -1,0 +1,78 @@
+"""How much a text is made of the terms that the training texts use, and the doubt that follows.
+
+A text's *commonness* is the mean of ``log(1 + 10 n)`` over its terms, where n training texts and
+names have the term. An external corpus does not count: it may be of another domain. Each training
+text is judged by all the others, which shows how low the commonness of a new one may well be.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.special import log_softmax
+
+from .._runtime import Array, Sparse
+
+# Chosen on validation data.
+_POWER, _LEAST = 3.5, 0.1
+#: The most training texts that are doubted at all, and the most familiarity they lose on average.
+_DOUBTED, _COST = 0.1, 0.03
+#: Fewer texts do not show what is usual.
+_FEWEST_TEXTS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Familiarity:
+    """It is 1 from the ``usual`` commonness up, and falls as a ``power`` of it to ``least``."""
+
+    #: For each column, its commonness, and what takes the idf out of its squared value.
+    commonness: Array
+    scales: Array
+    usual: float
+    #: The commonness of an empty row.
+    of_nothing: float
+    power: float = _POWER
+    least: float = _LEAST
+
+    @classmethod
+    def learn(cls, texts: Sparse, names: Sparse, idf: Array) -> Self | None:
+        """Take distinct TF-IDF rows. Return None if they show no usual commonness."""
+        has_terms = np.diff(texts.indptr) > 0
+        if np.count_nonzero(has_terms) < _FEWEST_TEXTS:
+            return None
+        counts = np.bincount(np.r_[texts.indices, names.indices], minlength=len(idf))
+        scales = idf.astype(np.float32) ** -2
+        own = _means(texts, _commonness(counts - 1), scales, 0.0)[has_terms]
+        # Texts of a second, rare kind would lose much, so then fewer are doubted.
+        for usual in np.quantile(own, np.linspace(_DOUBTED, 0, 21)).tolist():
+            if usual > 0 and np.mean(1 - np.minimum(own / usual, 1) ** _POWER) <= _COST:
+                return cls(_commonness(counts), scales, usual, 0.0 if has_terms.all() else usual)
+        return None
+
+    def of(self, terms: Sparse) -> Array:
+        """Return the familiarity of each row."""
+        means = _means(terms, self.commonness, self.scales, self.of_nothing)
+        return np.maximum(np.minimum(means / self.usual, 1) ** self.power, self.least)
+
+    def doubt(self, scores: Array, terms: Sparse, is_multi_label: bool) -> None:
+        """Flatten unfamiliar rows' log-probabilities, or lower their log-odds, in place."""
+        familiarity = self.of(terms)
+        if len(rows := np.flatnonzero(familiarity < 1)):
+            own, factors = scores[rows], familiarity[rows, None]
+            scores[rows] = (
+                own + np.log(factors) if is_multi_label else log_softmax(own * factors, axis=1)
+            )
+
+
+def _commonness(counts: Array) -> Array:
+    return np.log1p(10 * np.maximum(counts, 0), dtype=np.float32)
+
+
+def _means(terms: Sparse, values: Array, scales: Array, otherwise: float) -> Array:
+    """Return the mean of the columns' ``values`` in each row."""
+    weights = terms.data**2 * scales.take(terms.indices)
+    rows = np.flatnonzero(terms.indptr[1:] > terms.indptr[:-1])
+    means, starts = np.full(terms.shape[0], otherwise), terms.indptr[rows]
+    totals = np.add.reduceat(weights * values.take(terms.indices), starts)
+    means[rows] = totals / np.add.reduceat(weights, starts)
+    return means
