@@ -28,7 +28,6 @@ from ._hierarchical import (
     TopDownClassifier,
 )
 from ._runtime import __version__ as __version__
-from ._runtime import _checkpoint_folder
 from ._saving import _unpickle as _unpickle
 from ._saving import checkpoints, load, save
 from ._similarity import (
@@ -82,4 +81,3 @@ __all__ = [
 ]
 
 _saving.register()
-_checkpoint_folder.register(globals()[name] for name in __all__)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, check_cv
-from sklearn.utils import _safe_indexing, check_consistent_length, check_random_state, indexable
+from sklearn.utils import check_consistent_length, check_random_state, indexable
 from sklearn.utils.parallel import Parallel, delayed
 
 from ._base import fit_on_rows, in_columns
 from ._data import encode_any_labels
-from ._runtime import Array, MatrixLike, Seed, Sparse, check_flag, check_integer
+from ._runtime import Array, MatrixLike, Seed, Sparse, check_flag, check_integer, safe_indexing
 
 __all__ = ["RareClassKFold", "cross_val_predict_proba", "train_validation_test_split"]
 
@@ -167,7 +167,7 @@ def cross_val_predict_proba(
         if len(seen) == 1 and not labels.has_columns:  # No classifier takes a single class.
             return test, np.ones((len(test), 1)), seen
         model = fit_on_rows(estimator, X, y, params or {}, train)
-        return test, model.predict_proba(_safe_indexing(X, test)), model.classes_
+        return test, model.predict_proba(safe_indexing(X, test)), model.classes_
 
     probabilities, classes = np.empty(labels.members.shape[::-1]), labels.classes
     jobs = (delayed(predict)(*fold) for fold in folds)
@@ -217,7 +217,7 @@ def train_validation_test_split(
     rows = [np.flatnonzero(parts == part) for part in (_TRAIN, _VALIDATION, _TEST)]
     if not all(map(len, rows)):
         raise ValueError("Too few rows can be held out: every class must keep one for training.")
-    return [_safe_indexing(data, part) for data in indexable(X, y) for part in rows]
+    return [safe_indexing(data, part) for data in indexable(X, y) for part in rows]
 
 
 def _deal(

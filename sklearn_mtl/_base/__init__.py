@@ -4,7 +4,7 @@ from ._automatic import in_units, typical_length, weakening
 from ._borrowing import ExternalCorpusMixin
 from ._fitting import BaseClassifier
 from ._layout import by_feature, stored_bytes
-from ._linear import CoefMixin, FlatClassifier, LinearMixin
+from ._linear import CoefMixin, LinearMixin
 from ._nesting import layer_with, layers
 from ._options import Options
 from ._prediction import BatchScorer, check_top_k
@@ -25,41 +25,3 @@ from ._wrapping import (
     with_both_columns,
     without_transformers,
 )
-
-__all__ = [
-    "TARGET",
-    "BaseClassifier",
-    "BatchScorer",
-    "CoefMixin",
-    "DelegatingClassifier",
-    "ExternalCorpusMixin",
-    "FlatClassifier",
-    "HierarchyMixin",
-    "LinearMixin",
-    "Options",
-    "Training",
-    "WrappingClassifier",
-    "at_stake",
-    "by_feature",
-    "check_costs",
-    "check_top_k",
-    "empty_documents",
-    "estimator_has",
-    "fit_on_rows",
-    "in_columns",
-    "in_units",
-    "last_step",
-    "layer_with",
-    "layers",
-    "normalised_sigmoids",
-    "predict_top_k",
-    "run_rounds",
-    "score_batches",
-    "scores",
-    "stored_bytes",
-    "top_k",
-    "typical_length",
-    "weakening",
-    "with_both_columns",
-    "without_transformers",
-]

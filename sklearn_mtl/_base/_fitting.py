@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import fields
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 from sklearn.utils import Tags, check_random_state
 
@@ -18,7 +17,15 @@ from .._data import (
     encode_labels,
     row_weights,
 )
-from .._runtime import Array, Matrix, MatrixLike, Sparse, resolve
+from .._runtime import (
+    Array,
+    Matrix,
+    MatrixLike,
+    ResumableEstimator,
+    Sparse,
+    callback_context,
+    resolve,
+)
 from .._saving import repeatable
 from ._automatic import plain_alpha
 from ._options import Options
@@ -28,7 +35,7 @@ from ._training import Log, Stages, Training
 _OPTIONS = [field.name for field in fields(Options)]
 
 
-class BaseClassifier(CallbackSupportMixin, Predictor, BaseEstimator):
+class BaseClassifier(CallbackSupportMixin, Predictor, ResumableEstimator):
     """A subclass writes its own constructor, `_train` and `_score`, or takes them from mixins."""
 
     def _train(self, training: Training, **data: Any) -> None:
@@ -53,6 +60,12 @@ class BaseClassifier(CallbackSupportMixin, Predictor, BaseEstimator):
             The fitted estimator.
         """
         return self._fit(X, y, sample_weight)
+
+    def _keep_options(self, arguments: dict[str, Any]) -> None:
+        """Store those of a constructor's arguments that are among `Options`, unchanged."""
+        for name in _OPTIONS:
+            if name in arguments:
+                setattr(self, name, arguments[name])
 
     def _options(self, **fixed: Any) -> Options:
         """Return the parameters among `Options`. A subclass adds the values that it fixes."""
@@ -89,7 +102,7 @@ class BaseClassifier(CallbackSupportMixin, Predictor, BaseEstimator):
     @with_callbacks
     def _fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike, **data: Any) -> Self:
         self._check_parameters()
-        context = self._init_callback_context(max_subtasks=None)
+        context = callback_context(self, max_subtasks=None)
         report = {"estimator": self, "X": X, "y": y, "metadata": {"sample_weight": sample_weight}}
         with self._unchanged_on_failure():
             X, labels = check_features(self, X, reset=True), self._encode_with(y, **data)

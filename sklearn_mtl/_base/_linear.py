@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from .. import _cuda
 from .._data import IndicatorFormat, Labels
-from .._runtime import Array, Matrix, Seed, Sparse
+from .._runtime import Array, Matrix, Sparse
 from . import _scoring
 from ._fitting import BaseClassifier
 from ._layout import by_feature
@@ -96,38 +96,3 @@ class CoefMixin(LinearMixin):
         weights = sp.hstack([sp.csr_array(self.coef_), last], "csr", np.float32)
         weights.eliminate_zeros()
         return sp.vstack([-weights, weights], "csr") if self._is_binary() else weights
-
-
-class FlatClassifier(CoefMixin):
-    """The constructor of the linear classifiers that have all of `Options` as parameters."""
-
-    def __init__(
-        self,
-        *,
-        alpha: float | str = "auto",
-        loss: str = "log_loss",
-        tol: float = 1e-3,
-        max_iter: int = 1000,
-        prune: float = 0.01,
-        fit_intercept: bool = True,
-        intercept_scaling: float | str = 1.0,
-        class_weight: dict[Any, float] | str | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        self.alpha = alpha
-        self.loss = loss
-        self.tol = tol
-        self.max_iter = max_iter
-        self.prune = prune
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose

@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from scipy.special import expit
-from sklearn import get_config
-from sklearn.utils import gen_batches
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import LabelScoreMixin, LabelSets, check_features, empty_rows, is_ready
-from .._runtime import Array, Matrix, MatrixLike, check_flag, check_integer, row_view
+from .._runtime import Array, Matrix, MatrixLike, batches, check_flag, check_integer, row_view
 from . import _scoring
 
 #: Takes a batch of rows and their place among all. Returns rows x classes or, for two classes and
@@ -20,9 +18,6 @@ from . import _scoring
 BatchScorer = Callable[[Matrix, slice], Array]
 #: Takes a batch's scores and its place.
 Reduction = Callable[[Array, slice], Any]
-
-#: A batch of scores this large is still in cache when it is reduced.
-_BATCH_MEBIBYTES = 8
 
 
 def is_logistic(classifier: Any) -> bool:
@@ -213,13 +208,11 @@ class Predictor(LabelScoreMixin):
         """Call ``run(batch, its slice)`` on ``size`` rows at a time, or as many as scores allow."""
         if X.shape[0] == 1:
             return [run(X, slice(None))]
-        if size is None:
-            memory = min(_BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
-            size = max(1, int(memory) // (X.dtype.itemsize * len(self.classes_)))
-        if X.shape[0] <= size:
+        row_size = 1 if size else X.dtype.itemsize * len(self.classes_)
+        parts = list(batches(X.shape[0], row_size, size))
+        if len(parts) < 2:
             return [run(X, slice(None))]
-        batches = ((row_view(X, rows), rows) for rows in gen_batches(X.shape[0], size))
         if effective_n_jobs(self.n_jobs) == 1:
-            return [run(*batch) for batch in batches]
+            return [run(row_view(X, rows), rows) for rows in parts]
         parallel = Parallel(self.n_jobs, require="sharedmem")
-        return parallel(delayed(run)(*batch) for batch in batches)
+        return parallel(delayed(run)(row_view(X, rows), rows) for rows in parts)

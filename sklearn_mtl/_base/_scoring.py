@@ -3,10 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from .._engine import prefetch
-from .._runtime import Array, Matrix, Rows, as_rows, inlined, kernel
+from .._runtime import Array, Matrix, Rows, as_rows, inlined, kernel, to_fixed_tuple
 
 _NO_INDEX = np.empty(0, np.int32)
 #: For fewer dense rows than this, BLAS cannot repay converting the weights to their type.

@@ -5,23 +5,20 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn import get_config
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, gen_batches, indexable
+from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import LabelScoreMixin, canonical_csr, empty_rows, n_rows
-from .._runtime import Array, MatrixLike
+from .._runtime import Array, MatrixLike, ResumableEstimator, batches, safe_indexing
 from ._prediction import check_top_k
 from ._scoring import top_k
 
-_BATCH_MEBIBYTES = 16
 
-
-class WrappingClassifier(MetaEstimatorMixin, LabelScoreMixin, BaseEstimator):
+class WrappingClassifier(MetaEstimatorMixin, LabelScoreMixin, ResumableEstimator):
     """Base class. ``fit`` sets ``estimator_``, which sees the features as they are."""
 
     estimator_: Any
@@ -125,8 +122,8 @@ def predict_top_k(
     check_top_k(model, k, probabilities)
     has_scores = hasattr(model, "decision_function") and not probabilities
     k = min(k, len(model.classes_))
-    batches = score_batches(model, X, method="decision_function" if has_scores else "predict_proba")
-    ranked = [top_k(with_both_columns(scores), k) for _, scores in batches]
+    scored = score_batches(model, X, method="decision_function" if has_scores else "predict_proba")
+    ranked = [top_k(with_both_columns(scores), k) for _, scores in scored]
     columns, scores = map(np.concatenate, zip(*ranked, strict=True))
     return model.classes_[columns], scores
 
@@ -136,11 +133,11 @@ def fit_on_rows(
 ) -> Any:
     """Fit a clone on some rows of indexable data, and of the parameters that go by rows."""
     sliced = {
-        name: _safe_indexing(*indexable(value), rows)
+        name: safe_indexing(*indexable(value), rows)
         for name, value in params.items()
         if name.endswith(("sample_weight", "task_mask")) and np.ndim(value)
     }
-    return clone(estimator).fit(_safe_indexing(X, rows), _safe_indexing(y, rows), **params | sliced)
+    return clone(estimator).fit(safe_indexing(X, rows), safe_indexing(y, rows), **params | sliced)
 
 
 def with_both_columns(scores: Array) -> Array:
@@ -198,14 +195,12 @@ def score_batches(
     classifier: Any, X: MatrixLike, rows: Array | None = None, method: str = "decision_function"
 ) -> Iterator[tuple[Array, Array]]:
     """Yield batches of ``rows``, or of all, with their scores, which are never all held at once."""
-    score = getattr(classifier, method)
-    memory = min(_BATCH_MEBIBYTES, get_config()["working_memory"]) * 2**20
-    size = max(1, int(memory) // (8 * len(classifier.classes_)))
-    if rows is None:
-        rows = np.arange(n_rows(X))
-        if len(rows) <= size:  # Indexing would take longer than scoring.
-            yield rows, score(X)
-            return
-        (X,) = indexable(X)
-    for batch in gen_batches(len(rows), size):
-        yield rows[batch], score(_safe_indexing(X, rows[batch]))
+    score, is_all = getattr(classifier, method), rows is None
+    rows = np.arange(n_rows(X)) if rows is None else rows
+    parts = list(batches(len(rows), 8 * len(classifier.classes_)))
+    if is_all and len(parts) < 2:  # Indexing would take longer than scoring.
+        yield rows, score(X)
+        return
+    (X,) = indexable(X)
+    for part in parts:
+        yield rows[part], score(safe_indexing(X, rows[part]))

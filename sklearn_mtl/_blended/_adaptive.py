@@ -86,6 +86,8 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
     ['cat', 'dog']
     """
 
+    loss: str
+
     def __init__(
         self,
         *,
@@ -102,18 +104,7 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        self.alpha = alpha
-        self.class_weight = class_weight
-        self.loss = loss
-        self.tol = tol
-        self.max_iter = max_iter
-        self.prune = prune
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.n_jobs = n_jobs
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_options(locals())
 
     @property
     def feature_coef_(self) -> Matrix:

@@ -102,12 +102,7 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
     ) -> None:
         self.hierarchy = hierarchy
         self.classes = classes
-        self.alpha = alpha
-        self.prune = prune
-        self.n_jobs = n_jobs
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_options(locals())
 
     def fit(
         self,

@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
-from sklearn.utils import gen_batches
 
-from .._runtime import Array, Matrix, MatrixLike
+from .._runtime import Array, Matrix, MatrixLike, batches
 from ._validation import check_matrix
 
 
@@ -157,7 +156,7 @@ def _fingerprints(X: Matrix, shortest: int = 4) -> Array:
     """Return a checksum of each distinct row, but for rows short enough to recur by chance."""
     checksums = []
     # Batches keep the temporary arrays in cache.
-    for batch in gen_batches(X.shape[0], max(1, 2**18 * X.shape[0] // max(X.size, 1))):
+    for batch in batches(X.shape[0], X.size / max(X.shape[0], 1), 2**18):
         rows = sp.csr_array(X[batch])
         terms = rows.data.astype(np.float32).view(np.uint32).astype(np.uint64)
         terms += rows.indices.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)

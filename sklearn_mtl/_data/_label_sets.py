@@ -5,9 +5,8 @@ from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import gen_batches
 
-from .._runtime import Array, Matrix, Sparse, as_tuples, incidence, relation
+from .._runtime import Array, Matrix, Sparse, as_tuples, batches, incidence, relation
 from ._hierarchy import Hierarchy
 
 #: Chance seldom repeats an implication in this many different sets.
@@ -119,7 +118,7 @@ def _implications(sets: Sparse) -> Array:
     """Return in two rows the labels a and b for which every set with a has b."""
     by_label, sizes, found = sets.T.tocsr(), sets.sum(axis=0), []
     # Far more labels meet than imply each other, so the counts are never all held at once.
-    for batch in gen_batches(len(sizes), max(1, _BATCH_PAIRS // len(sizes))):
+    for batch in batches(len(sizes), len(sizes), _BATCH_PAIRS):
         together = (by_label[batch] @ sets).tocoo()
         pairs = np.array([together.row + batch.start, together.col])
         found.append(pairs[:, (together.data == sizes[pairs[0]]) & (pairs[0] != pairs[1])])

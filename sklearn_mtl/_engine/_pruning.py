@@ -1,10 +1,14 @@
-"""From a block's solution to sparse weights, without a dense tasks x features array."""
+"""The one rule by which weights are dropped, for dense blocks and for sparse weights.
+
+A weight's *effect* is the most that it adds to the score of any training row, which does not
+depend on the feature's unit. Weights stay if their effect exceeds ``prune``. Where even a task's
+largest effect is under 1, as under a strong penalty, the threshold shrinks with it.
+"""
 
 import numpy as np
 import scipy.sparse as sp
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from .._runtime import Array, Rows, Sparse, index_dtype, kernel, offsets
+from .._runtime import Array, Rows, Sparse, index_dtype, kernel, offsets, trailing_zeros
 from ._design import Design
 from ._lanes import as_lanes, zero_like
 from ._sweeps import row_dot
@@ -13,12 +17,7 @@ _LOOK_AHEAD = 24
 
 
 def pruned_weights(design: Design, coordinates: Array, n_tasks: int, prune: float) -> Sparse:
-    """Return the weights of the first ``n_tasks`` lanes as CSR tasks x weights.
-
-    A weight's *effect* is the most that it adds to the score of any training row, which does not
-    depend on the feature's unit. Weights stay if their effect exceeds ``prune``. Where even a
-    task's largest effect is under 1, as under a strong penalty, the threshold shrinks with it.
-    """
+    """Return the weights of the first ``n_tasks`` lanes as CSR tasks x weights."""
     readout = design.readout.indptr, design.readout.indices, design.readout.data
     masks, counts = np.empty(len(design.used), np.int64), np.zeros(coordinates.shape[1], np.int64)
     _mark(readout, design.reach, as_lanes(coordinates), np.float32(prune), masks, counts)
@@ -29,6 +28,22 @@ def pruned_weights(design: Design, coordinates: Array, n_tasks: int, prune: floa
     index = index_dtype(design.n_weights, len(values))
     arrays: Rows = values, positions.astype(index), starts[: n_tasks + 1].astype(index)
     return sp.csr_array(arrays, (n_tasks, design.n_weights))
+
+
+def pruned(weights: Sparse, design: Design, prune: float) -> Sparse:
+    """Prune CSR tasks x weights."""
+    if not (prune and weights.nnz):
+        return weights
+    reach = np.zeros(design.n_weights, np.float32)
+    reach[design.used] = design.reach
+    with np.errstate(invalid="ignore"):  # An intercept's reach is infinite, and it may be 0.
+        effects = np.abs(weights.data) * reach[weights.indices]
+    lengths = np.diff(weights.indptr)
+    starts = weights.indptr[:-1][lengths > 0]
+    largest = np.maximum.reduceat(np.where(effects < np.inf, effects, 0), starts)
+    kept = np.flatnonzero(effects > np.repeat(prune * np.minimum(largest, 1), lengths[lengths > 0]))
+    indptr = kept.searchsorted(weights.indptr).astype(weights.indptr.dtype)
+    return sp.csr_array((weights.data[kept], weights.indices[kept], indptr), weights.shape)
 
 
 @kernel

@@ -7,16 +7,3 @@ from ._semi_supervised import SSLNeighborhoodClassifier
 from ._single_task import STLClassifier
 from ._transfer import TLNeighborhoodClassifier
 from ._tuning import MTLNeighborhoodClassifierCV, STLClassifierCV, TLNeighborhoodClassifierCV
-
-__all__ = [
-    "MTLNeighborhoodClassifier",
-    "MTLNeighborhoodClassifierCV",
-    "MultiHierarchyClassifier",
-    "MultiTaskClassifier",
-    "SSLNeighborhoodClassifier",
-    "STLClassifier",
-    "STLClassifierCV",
-    "TLNeighborhoodClassifier",
-    "TLNeighborhoodClassifierCV",
-    "estimate_memory",
-]

@@ -24,21 +24,8 @@ class MTLNeighborhoodClassifier(CoupledClassifier):
 
     Parameters
     ----------
-    k : int, default=2
-        The most neighbours for each class.
-    pooling : {"npa", "ina"}, default="npa"
-        One neighbour task whose positives are the documents of all k neighbours, or one for each.
-        Its negatives are the other external documents.
-    similarity : {"tanimoto", "unit", "set"}, default="tanimoto"
-        Neighbours have the highest Tanimoto similarity between class centroids: as they are,
-        scaled to unit length, or as sets of non-zero features.
-    alpha : float or "auto", default="auto"
-        Strength of the penalty on the target's weights, as in `STLClassifier`.
-    alpha_star : float or "auto", default="auto"
-        Strength of the pull towards each neighbour task. "auto" is half of ``alpha``, and 0 gives
-        `STLClassifier`'s model.
-    alpha_external : float, default=None
-        Strength of the penalty on the neighbour tasks' weights. None means ``alpha``.
+    k, pooling, similarity, alpha, alpha_star, alpha_external
+        As in `TLNeighborhoodClassifier`.
     loss, tol, max_iter, prune, fit_intercept, intercept_scaling, class_weight
         As in `STLClassifier`.
     warm_start, n_jobs, device, random_state, verbose
@@ -46,11 +33,8 @@ class MTLNeighborhoodClassifier(CoupledClassifier):
 
     Attributes
     ----------
-    neighbors_ : list of ndarray
-        For each of ``classes_``, the labels of the external classes that it borrowed from, most
-        similar first. Only classes with a similarity above 0 are neighbours.
-    neighbor_similarities_ : list of ndarray
-        Their similarities.
+    neighbors_, neighbor_similarities_
+        As in `TLNeighborhoodClassifier`.
     alpha_, classes_, coef_, intercept_, n_iter_, dual_gap_, n_features_in_, feature_names_in_
         As in `STLClassifier`.
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
-from .._base import CoefMixin, ExternalCorpusMixin, FlatClassifier, Training
+from .._base import CoefMixin, ExternalCorpusMixin, Training
 from .._data import resolve_external
 from .._runtime import (
     Seed,
@@ -17,7 +17,7 @@ from .._runtime import (
 from ._matching import SIMILARITIES, Matches, match_classes
 
 
-class NeighborhoodMixin(ExternalCorpusMixin, CoefMixin, ABC):
+class NeighborhoodClassifier(ExternalCorpusMixin, CoefMixin, ABC):
     """Finds each class's neighbours. Subclasses say in `_borrow` how it uses them."""
 
     k: int
@@ -40,8 +40,8 @@ class NeighborhoodMixin(ExternalCorpusMixin, CoefMixin, ABC):
             corpus,
             self.k,
             self.similarity,
-            self.n_jobs,
-            self.device,
+            training.options.n_jobs,
+            training.options.device,
         )
         self.neighbors_ = [matches.labels.classes[indices] for indices in matches.neighbors]
         self.neighbor_similarities_ = matches.similarities
@@ -49,47 +49,6 @@ class NeighborhoodMixin(ExternalCorpusMixin, CoefMixin, ABC):
             return self._borrow(training, matches)
         self._warn_of_nothing_to_borrow(corpus)
         return super()._learn_weights(training)
-
-
-class NeighborhoodClassifier(NeighborhoodMixin, FlatClassifier):
-    """Base class of the estimators with neighbours and given penalties."""
-
-    def __init__(
-        self,
-        k: int = 2,
-        *,
-        similarity: str = "tanimoto",
-        alpha: float | str = "auto",
-        loss: str = "log_loss",
-        tol: float = 1e-3,
-        max_iter: int = 1000,
-        prune: float = 0.01,
-        fit_intercept: bool = True,
-        intercept_scaling: float | str = 1.0,
-        class_weight: dict[Any, float] | str | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        device: str = "cpu",
-        random_state: Seed = None,
-        verbose: int = 0,
-    ) -> None:
-        super().__init__(
-            alpha=alpha,
-            loss=loss,
-            tol=tol,
-            max_iter=max_iter,
-            prune=prune,
-            fit_intercept=fit_intercept,
-            intercept_scaling=intercept_scaling,
-            class_weight=class_weight,
-            warm_start=warm_start,
-            n_jobs=n_jobs,
-            device=device,
-            random_state=random_state,
-            verbose=verbose,
-        )
-        self.k = k
-        self.similarity = similarity
 
 
 class Penalties(NamedTuple):
@@ -125,26 +84,12 @@ class CoupledClassifier(NeighborhoodClassifier):
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        super().__init__(
-            k,
-            similarity=similarity,
-            alpha=alpha,
-            loss=loss,
-            tol=tol,
-            max_iter=max_iter,
-            prune=prune,
-            fit_intercept=fit_intercept,
-            intercept_scaling=intercept_scaling,
-            class_weight=class_weight,
-            warm_start=warm_start,
-            n_jobs=n_jobs,
-            device=device,
-            random_state=random_state,
-            verbose=verbose,
-        )
+        self.k = k
+        self.similarity = similarity
         self.pooling = pooling
         self.alpha_star = alpha_star
         self.alpha_external = alpha_external
+        self._keep_options(locals())
 
     def _penalties(self, alpha: float) -> Penalties:
         external = alpha if self.alpha_external is None else self.alpha_external

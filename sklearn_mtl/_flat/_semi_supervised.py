@@ -1,12 +1,13 @@
 """Semi-supervised learning: the neighbours' documents become positive examples."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._base import Training
-from .._runtime import Sparse
+from .._runtime import Seed, Sparse
 from ._matching import Matches
 from ._neighborhood import NeighborhoodClassifier
 
@@ -20,13 +21,8 @@ class SSLNeighborhoodClassifier(NeighborhoodClassifier):
 
     Parameters
     ----------
-    k : int, default=2
-        The most neighbours for each class.
-    similarity : {"tanimoto", "unit", "set"}, default="tanimoto"
-        Neighbours have the highest Tanimoto similarity between class centroids: as they are,
-        scaled to unit length, or as sets of non-zero features.
-    alpha : float or "auto", default="auto"
-        Strength of the penalty on the target's weights, as in `STLClassifier`.
+    k, similarity, alpha
+        As in `TLNeighborhoodClassifier`.
     loss, tol, max_iter, prune, fit_intercept, intercept_scaling, class_weight
         As in `STLClassifier`.
     warm_start, n_jobs, device, random_state, verbose
@@ -34,11 +30,8 @@ class SSLNeighborhoodClassifier(NeighborhoodClassifier):
 
     Attributes
     ----------
-    neighbors_ : list of ndarray
-        For each of ``classes_``, the labels of the external classes that it borrowed from, most
-        similar first. Only classes with a similarity above 0 are neighbours.
-    neighbor_similarities_ : list of ndarray
-        Their similarities.
+    neighbors_, neighbor_similarities_
+        As in `TLNeighborhoodClassifier`.
     classes_, coef_, intercept_, n_iter_, dual_gap_, n_features_in_, feature_names_in_
         As in `STLClassifier`.
 
@@ -61,6 +54,29 @@ class SSLNeighborhoodClassifier(NeighborhoodClassifier):
     >>> model.predict([[0, 1, 0, 0], [0, 0, 0, 1]]).tolist()
     ['cat', 'dog']
     """
+
+    def __init__(
+        self,
+        k: int = 2,
+        *,
+        similarity: str = "tanimoto",
+        alpha: float | str = "auto",
+        loss: str = "log_loss",
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        prune: float = 0.01,
+        fit_intercept: bool = True,
+        intercept_scaling: float | str = 1.0,
+        class_weight: dict[Any, float] | str | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self.k = k
+        self.similarity = similarity
+        self._keep_options(locals())
 
     def _borrow(self, training: Training, matches: Matches) -> Sparse:
         borrowed = matches.positives([indices.tolist() for indices in matches.neighbors])

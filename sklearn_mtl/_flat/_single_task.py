@@ -1,9 +1,12 @@
 """Single-task learning: each class on its own."""
 
-from .._base import FlatClassifier
+from typing import Any
+
+from .._base import CoefMixin
+from .._runtime import Seed
 
 
-class STLClassifier(FlatClassifier):
+class STLClassifier(CoefMixin):
     """One-vs-rest linear classifier for thousands of classes.
 
     With ``y_i`` +1 for a class's own rows and -1 for the rest, its weights minimise::
@@ -77,3 +80,22 @@ class STLClassifier(FlatClassifier):
     >>> model.predict([[0, 0, 2]]).tolist()
     ['fish']
     """
+
+    def __init__(
+        self,
+        *,
+        alpha: float | str = "auto",
+        loss: str = "log_loss",
+        tol: float = 1e-3,
+        max_iter: int = 1000,
+        prune: float = 0.01,
+        fit_intercept: bool = True,
+        intercept_scaling: float | str = 1.0,
+        class_weight: dict[Any, float] | str | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        device: str = "cpu",
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_options(locals())

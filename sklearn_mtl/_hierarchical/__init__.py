@@ -8,14 +8,3 @@ from ._guided import (
 from ._repair import TaxonomyFlattener, TaxonomyRewirer
 from ._structured import HierarchicalSVC, OrthogonalTransferClassifier
 from ._top_down import TopDownClassifier
-
-__all__ = [
-    "HierCostClassifier",
-    "HierarchicalBayesClassifier",
-    "HierarchicalSVC",
-    "OrthogonalTransferClassifier",
-    "RecursiveRegularizationClassifier",
-    "TaxonomyFlattener",
-    "TaxonomyRewirer",
-    "TopDownClassifier",
-]

@@ -1,7 +1,21 @@
 """Compiling, jobs, memory and sparse arrays: what knows nothing of classifiers."""
 
 from ._atomic import replacing
-from ._checkpoint_folder import current_folder, opened, using
+from ._batches import batches
+from ._checkpoint_folder import ResumableEstimator, current_folder, opened, using
+from ._foreign import (
+    PRIVATE_CLASSES,
+    PRIVATE_FUNCTIONS,
+    WeightedScorer,
+    callback_context,
+    check_steps,
+    check_transformers,
+    get_or_insert_function,
+    restore_remainder,
+    safe_indexing,
+    to_fixed_tuple,
+    trailing_zeros,
+)
 from ._jit import inlined, kernel
 from ._memory import FEWER_WEIGHTS, LESS_DATA, SURE, available_memory, readable, refusal, require
 from ._parallel import dask_backend, local_workers, run_jobs, serial_blas
@@ -37,56 +51,3 @@ from ._sparse import (
 from ._typing import Array, Matrix, MatrixLike, Rows, Seed, Sparse
 from ._version import __version__
 from ._warnings import warn
-
-__all__ = [
-    "FEWER_WEIGHTS",
-    "LESS_DATA",
-    "SURE",
-    "Array",
-    "Matrix",
-    "MatrixLike",
-    "Rows",
-    "Seed",
-    "Sparse",
-    "__version__",
-    "as_rows",
-    "as_tuples",
-    "available_memory",
-    "check_automatic",
-    "check_choice",
-    "check_flag",
-    "check_integer",
-    "check_n_jobs",
-    "check_real",
-    "check_share",
-    "current_folder",
-    "dask_backend",
-    "incidence",
-    "index_dtype",
-    "inlined",
-    "kernel",
-    "kernel_arrays",
-    "like_weights",
-    "local_workers",
-    "move_columns",
-    "offsets",
-    "opened",
-    "output_csr",
-    "pop_intercept",
-    "readable",
-    "refusal",
-    "relation",
-    "replacing",
-    "require",
-    "resolve",
-    "row_lengths",
-    "row_range",
-    "row_view",
-    "rows_of_places",
-    "run_jobs",
-    "serial_blas",
-    "squared",
-    "undirected",
-    "using",
-    "warn",
-]

@@ -5,13 +5,14 @@ open block. Its processes and dask's workers learn of it from the classifier tha
 """
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
+from inspect import isfunction
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import ClassifierMixin
+from sklearn.base import BaseEstimator
 
 from ._parallel import is_in_job
 
@@ -51,18 +52,30 @@ def opened(folder: Path) -> Iterator[None]:
         _open.remove(folder)
 
 
-def register(public: Iterable[Any]) -> None:
-    """Let the classifiers among these take the folder to a worker, and use it there."""
-    kinds = [
-        kind for kind in public if isinstance(kind, type) and issubclass(kind, ClassifierMixin)
-    ]
-    for base in {next(base for base in kind.__mro__ if "fit" in vars(base)) for kind in kinds}:
-        _equip(base)
+class ResumableEstimator(BaseEstimator):
+    """Lets an estimator take the folder to a worker, and use it there in its own ``fit``."""
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if isfunction(fit := vars(cls).get("fit")):
+            cls.fit = _in_folder(fit)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        state.pop(_SENT, None)  # What comes back from a worker has none.
+        # Jobs are pickled by a thread of the backend. What the block's own thread pickles is kept.
+        if (folder := _latest()) and not hasattr(_thread, "folder"):
+            state[_SENT] = folder
+        return state
+
+    def __sklearn_clone__(self) -> Any:
+        new = super().__sklearn_clone__()
+        if _SENT in vars(self):
+            setattr(new, _SENT, getattr(self, _SENT))
+        return new
 
 
-def _equip(base: Any) -> None:
-    plain_fit = base.fit
-
+def _in_folder(plain_fit: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(plain_fit)
     def fit(self: Any, *args: Any, **kwargs: Any) -> Any:
         folder = vars(self).get(_SENT) or _latest()
@@ -71,21 +84,7 @@ def _equip(base: Any) -> None:
         with using(folder):
             return plain_fit(self, *args, **kwargs)
 
-    def get_state(self: Any) -> dict[str, Any]:
-        state = dict(super(base, self).__getstate__())
-        state.pop(_SENT, None)  # What comes back from a worker has none.
-        # Jobs are pickled by a thread of the backend. What the block's own thread pickles is kept.
-        if (folder := _latest()) and not hasattr(_thread, "folder"):
-            state[_SENT] = folder
-        return state
-
-    def clone(self: Any) -> Any:
-        new = super(base, self).__sklearn_clone__()
-        if _SENT in vars(self):
-            setattr(new, _SENT, getattr(self, _SENT))
-        return new
-
-    base.fit, base.__getstate__, base.__sklearn_clone__ = fit, get_state, clone
+    return fit
 
 
 def _latest() -> Path | None:

@@ -2,8 +2,10 @@
 
 import hashlib
 import inspect
+import sys
 from collections.abc import Callable
 from functools import cache
+from numbers import Number
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +17,32 @@ inlined = register_jitable(
     forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
 
+#: A module that has one of these defines compiled code.
+_COMPILERS = {"kernel", "inlined", "intrinsic", "overload"}
+
+
+def _helpers(module: str) -> set[str]:
+    """Return the modules with compiled code, in the same package, that this one imports from."""
+    homes = (
+        value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
+        for value in vars(sys.modules[module]).values()
+    )
+    package = module.partition(".")[0] + "."
+    own = {home for home in homes if isinstance(home, str) and home.startswith(package)}
+    return {home for home in own - {module} if _COMPILERS & vars(sys.modules[home]).keys()}
+
 
 @cache
-def _digest(folder: Path) -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
-    return hashlib.sha256(sources).hexdigest()[:12]
+def _digest(module: str) -> str:
+    """Identify a module's text, the numbers that numba would freeze, and its helpers' likewise."""
+    numbers = [
+        (name, value)
+        for name, value in vars(sys.modules[module]).items()
+        if all(isinstance(part, Number) for part in (value if type(value) is tuple else [value]))
+    ]
+    used = repr((numbers, [_digest(helper) for helper in sorted(_helpers(module))]))
+    text = Path(inspect.getfile(sys.modules[module])).read_bytes()
+    return hashlib.sha256(text + used.encode()).hexdigest()[:12]
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -27,9 +50,9 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     numba notices edits to a kernel's own file only, and would run stale helpers from other files
     even after an upgrade. Its cache files are named after the function, so the name carries a
-    digest of the whole folder. A kernel's compiled helpers must therefore live in its folder.
+    digest of all the compiled code that its module imports.
     """
-    function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent)
+    function.__qualname__ += "_" + _digest(function.__module__)
     try:
         return njit(function, nogil=True, error_model="numpy", cache=True)
     except RuntimeError:  # No cache folder is writable.

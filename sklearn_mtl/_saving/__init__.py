@@ -3,5 +3,3 @@
 from ._api import load, save
 from ._checkpoints import checkpoints, repeatable, resume
 from ._pickling import _unpickle, register
-
-__all__ = ["_unpickle", "checkpoints", "load", "register", "repeatable", "resume", "save"]

@@ -18,13 +18,13 @@ from uuid import UUID
 import scipy.sparse as sp
 from sklearn.utils import Bunch
 
+from .._runtime import PRIVATE_CLASSES, PRIVATE_FUNCTIONS
 from ._state import stored_class
 
 #: Classes whose instances are rebuilt from their attributes, beside the package's own in `_schema`.
 #: Private ones are looked up on demand, so a move fails only the models with them.
 _CLASSES = {
-    "sklearn.calibration": """CalibratedClassifierCV _CalibratedClassifier _SigmoidCalibration
-        _TemperatureScaling""",
+    "sklearn.calibration": "CalibratedClassifierCV",
     "sklearn.compose": "ColumnTransformer make_column_selector",
     "sklearn.decomposition": "PCA TruncatedSVD",
     "sklearn.feature_extraction": "DictVectorizer FeatureHasher",
@@ -35,20 +35,17 @@ _CLASSES = {
     "sklearn.impute": "MissingIndicator SimpleImputer",
     "sklearn.isotonic": "IsotonicRegression",
     "sklearn.linear_model": "LogisticRegression RidgeClassifier",
-    "sklearn.metrics._scorer": "_MultimetricScorer _PassthroughScorer _Scorer",
     "sklearn.model_selection": """GridSearchCV GroupKFold GroupShuffleSplit KFold LeaveOneGroupOut
         LeaveOneOut LeavePGroupsOut LeavePOut PredefinedSplit RandomizedSearchCV RepeatedKFold
         RepeatedStratifiedKFold ShuffleSplit StratifiedGroupKFold StratifiedKFold
         StratifiedShuffleSplit TimeSeriesSplit""",
-    "sklearn.model_selection._split": "_CVIterableWrapper",
-    "sklearn.multiclass": "OneVsRestClassifier _ConstantPredictor",
+    "sklearn.multiclass": "OneVsRestClassifier",
     "sklearn.naive_bayes": "ComplementNB MultinomialNB",
     "sklearn.pipeline": "FeatureUnion Pipeline",
     "sklearn.preprocessing": """Binarizer FunctionTransformer LabelBinarizer LabelEncoder
         MaxAbsScaler MinMaxScaler MultiLabelBinarizer Normalizer OneHotEncoder OrdinalEncoder
         RobustScaler StandardScaler""",
     "sklearn.svm": "LinearSVC",
-    "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
 }
 
 #: Functions and classes that occur as values, such as a ``score_func``. Loading never calls them.
@@ -63,7 +60,6 @@ _CONSTANTS = {
         f1_score fbeta_score hamming_loss hinge_loss jaccard_score
         label_ranking_average_precision_score label_ranking_loss log_loss matthews_corrcoef
         ndcg_score precision_score recall_score roc_auc_score top_k_accuracy_score zero_one_loss""",
-    "sklearn.metrics._scorer": "negative_likelihood_ratio positive_likelihood_ratio",
     "sklearn.model_selection": "KFold StratifiedKFold",  # Inside the repeated splitters.
 }
 
@@ -103,13 +99,13 @@ RAW_KINDS = "biufcmMSU"
 @lru_cache
 def allowed_class(name: str) -> Any:
     """Return the class of this name whose instances can be saved, or None."""
-    return stored_class(name) or _find(name, _CLASSES)
+    return stored_class(name) or _find(name, _CLASSES) or _find(name, PRIVATE_CLASSES)
 
 
 @lru_cache
 def allowed_constant(name: str) -> Any:
     """Return the function or class of this name that can be saved as a value, or None."""
-    return own_metrics().get(name) or _find(name, _CONSTANTS)
+    return own_metrics().get(name) or _find(name, _CONSTANTS | PRIVATE_FUNCTIONS)
 
 
 def own_metrics() -> dict[str, Any]:

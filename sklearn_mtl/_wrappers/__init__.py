@@ -3,5 +3,3 @@
 from ._pipeline import TransferPipeline
 from ._selective import Codes, SelectiveClassifier, tally
 from ._thresholds import SCutClassifier
-
-__all__ = ["Codes", "SCutClassifier", "SelectiveClassifier", "TransferPipeline", "tally"]

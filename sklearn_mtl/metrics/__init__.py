@@ -1,7 +1,5 @@
 """Metrics and scorers for many rare classes, and for classes in a hierarchy."""
 
-from ._common import check_same_kind as check_same_kind
-from ._common import encode_pair as encode_pair
 from ._flat import _thesis_figure as _thesis_figure
 from ._flat import (
     class_size_report,
@@ -18,7 +16,6 @@ from ._hierarchical import (
     lca_f1_score,
     tree_error,
 )
-from ._hierarchical import mark_nodes as mark_nodes
 from ._ranking import (
     ndcg_at_k,
     precision_at_k,

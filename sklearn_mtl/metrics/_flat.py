@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.metrics import make_scorer
 
-from .._data import Labels, encode_any_labels, row_weights
+from .._data import Labels, check_same_kind, encode_any_labels, encode_pair, row_weights
 from .._runtime import Array, MatrixLike, Sparse
-from ._common import check_same_kind, encode_pair, ratio
+from ._common import ratio
 
 
 def thesis_report(

@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.metrics import make_scorer
 
-from .._data import Hierarchy, Labels
+from .._data import Hierarchy, encode_pair, mark_nodes
 from .._runtime import (
     Array,
     MatrixLike,
@@ -16,9 +16,8 @@ from .._runtime import (
     check_choice,
     check_flag,
     offsets,
-    relation,
 )
-from ._common import encode_pair, ratio
+from ._common import ratio
 from ._lca import LcaScorer
 
 
@@ -198,19 +197,6 @@ def _encode(
     hierarchy = hierarchy.with_single_root()
     T, P = (mark_nodes(labels, hierarchy, classes) for labels in encode_pair(y_true, y_pred))
     return hierarchy, T, P
-
-
-def mark_nodes(labels: Labels, hierarchy: Hierarchy, classes: MatrixLike) -> Sparse:
-    if not labels.indicator_format:
-        classes = labels.classes
-    elif classes is None or len(classes) != len(labels.classes):
-        raise ValueError(
-            f"classes must name the {len(labels.classes)} columns of the indicator matrices, as "
-            "MultiLabelBinarizer.classes_ does."
-        )
-    places, rows = labels.members.nonzero()
-    nodes = hierarchy.index(classes)[places]
-    return relation(rows, nodes, (labels.members.shape[1], hierarchy.n_nodes))
 
 
 def _overlap(

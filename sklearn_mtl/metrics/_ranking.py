@@ -5,11 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import check_array, gen_batches
+from sklearn.utils import check_array
 
 from .._base import predict_top_k, top_k
 from .._data import Labels, as_labels, encode_any_labels, index_problem, row_weights
-from .._runtime import Array, MatrixLike, Sparse, check_flag, check_integer, check_real
+from .._runtime import (
+    Array,
+    MatrixLike,
+    Sparse,
+    WeightedScorer,
+    batches,
+    check_flag,
+    check_integer,
+    check_real,
+)
 from ._common import ratio
 
 #: Jain et al.'s constants for data on which they have not been estimated.
@@ -166,7 +175,7 @@ def ranking_scorers(k: int = 5, *, y_train: MatrixLike = None) -> dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
-class RankingScorer:
+class RankingScorer(WeightedScorer):
     #: A method of `_Hits`, which is called with the options.
     figure: str
     k: int
@@ -182,10 +191,6 @@ class RankingScorer:
         shape = len(labels), len(classes)
         hits = _hits(encode_any_labels(y), ranked, shape, self.k, classes, sample_weight)
         return getattr(hits, self.figure)(**self.options)
-
-    def _accept_sample_weight(self) -> bool:
-        """Answer a search, which asks this of every scorer in a dict."""
-        return True
 
 
 class _Hits(NamedTuple):
@@ -267,8 +272,8 @@ def _best_stored(matrix: Sparse, values: Array, k: int) -> tuple[Array, ...]:
 
 
 def _best_dense(scores: Array, k: int) -> tuple[Array, ...]:
-    batches = gen_batches(len(scores), max(1, _SCORES_PER_BATCH // scores.shape[1]))
-    columns = np.concatenate([top_k(np.ascontiguousarray(scores[rows]), k)[0] for rows in batches])
+    parts = batches(len(scores), scores.shape[1], _SCORES_PER_BATCH)
+    columns = np.concatenate([top_k(np.ascontiguousarray(scores[rows]), k)[0] for rows in parts])
     return *np.divmod(np.arange(columns.size), k), columns.ravel()
 
 

@@ -6,10 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from .._data import encode_labels
+from .._data import check_same_kind, encode_labels
 from .._runtime import Array, MatrixLike, check_share
 from .._wrappers import Codes, tally
-from ..metrics import check_same_kind
 from ._drawing import Display, add_legend, check_models, line_style
 
 

@@ -6,9 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._base import layer_with
-from .._data import Hierarchy
+from .._data import Hierarchy, encode_pair, mark_nodes
 from .._runtime import MatrixLike, check_integer
-from ..metrics import encode_pair, mark_nodes
 from ._drawing import Display, Names, add_legend, name_of, shorten, show_verbatim
 from ._icicle import Boxes, lay_out
 

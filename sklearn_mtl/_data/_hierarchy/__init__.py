@@ -5,18 +5,3 @@ from ._headers import level_columns, matching, plain
 from ._learning import NARROW_BRANCHING, class_nodes, learn_hierarchy
 from ._reading import Label, is_padding, read_paths
 from ._traversal import reachable
-
-__all__ = [
-    "NARROW_BRANCHING",
-    "Hierarchy",
-    "Label",
-    "check_hierarchy",
-    "class_nodes",
-    "is_padding",
-    "learn_hierarchy",
-    "level_columns",
-    "matching",
-    "plain",
-    "reachable",
-    "read_paths",
-]

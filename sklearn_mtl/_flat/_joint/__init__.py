@@ -2,5 +2,3 @@
 
 from ._multi_hierarchy import MultiHierarchyClassifier
 from ._multi_task import MultiTaskClassifier
-
-__all__ = ["MultiHierarchyClassifier", "MultiTaskClassifier"]

@@ -2,7 +2,7 @@
 
 from threadpoolctl import threadpool_limits
 
-from ..._base import FlatClassifier, Training, check_costs, run_rounds
+from ..._base import CoefMixin, Training, check_costs, run_rounds
 from ..._engine import Tasks, single_precision
 from ..._runtime import (
     Sparse,
@@ -22,9 +22,10 @@ from ._trace import TraceSolver, memory_needed
 DEFAULT_COUPLINGS = {"l21": 30.0, "trace": 100.0, "graph": 0.3}
 
 
-class JointClassifier(FlatClassifier):
+class JointClassifier(CoefMixin):
     """Base class. `_learn_weights` describes the tasks, and passes them to `_solve`."""
 
+    loss: str
     regularizer: str
     coupling: float | None
     n_neighbors: int
@@ -52,11 +53,7 @@ class JointClassifier(FlatClassifier):
             constant=training.constant,
             tasks=tasks,
             coupling=coupling * coupled,
-            loss=self.loss,
-            tol=self.tol,
-            prune=self.prune,
-            n_jobs=self.n_jobs,
-            device=self.device,
+            options=training.options,
             random_state=training.random_state,
             start=start,
         )

@@ -16,9 +16,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._base import at_stake
-from ..._engine import WIDE, make_design, relative_gaps
+from ..._engine import in_blocks, make_design, pruned, relative_gaps
 from ..._runtime import Array, Sparse, like_weights, squared
-from ._problem import Problem, costs_and_scores, pruned
+from ._problem import Problem, costs_and_scores
 
 #: Up to this many weights, only the result is pruned: pruning's noise holds the gap open.
 _SMALL_MODEL = 2**22
@@ -48,7 +48,9 @@ class GraphSolver:
         # Young's factor, which is the best for the penalty alone on a graph of two colours.
         radius = 1 - len(tasks) / self._degrees.sum()
         self._relaxation = 2 / (1 + np.sqrt(1 - radius**2))
-        self._prune = problem.prune if len(tasks) * len(self._design.used) > _SMALL_MODEL else 0
+        self._prune = (
+            problem.options.prune if len(tasks) * len(self._design.used) > _SMALL_MODEL else 0
+        )
         self._tol = problem.task_tol(None if links.nnz else 0)
         self._gaps: list[float] = []
         self.is_stuck = False
@@ -73,7 +75,10 @@ class GraphSolver:
             gap += degrees**2 @ squared(move).sum(axis=1) / 2
             primal += degrees @ solved.multiply(solved - prior).sum(axis=1) / 2
             primal += self._loss(batch, solved)
-        stake = max(at_stake(design, part, problem.loss, problem.tol) for part in self._solved)
+        stake = max(
+            at_stake(design, part, problem.options.loss, problem.options.tol)
+            for part in self._solved
+        )
         gap += self._tol * stake * primal
         self._adapt(gap / (stake * primal) if primal else 0.0)
         return float(relative_gaps(np.array(gap), np.array(primal))) / stake
@@ -84,7 +89,7 @@ class GraphSolver:
         gaps.append(gap)
         self._tol = min(self._tol, problem.task_tol(gap))
         if len(gaps) > 1 and gap > gaps[-2]:
-            self._tol = max(self._tol / 2, problem.tol / 4 / self._degrees.mean())
+            self._tol = max(self._tol / 2, problem.options.tol / 4 / self._degrees.mean())
             self._relaxation = 1 + 0.9 * (self._relaxation - 1)
         recent, earlier = gaps[-_PATIENCE:], gaps[:-_PATIENCE]
         if self._prune and earlier and min(recent) > 0.9 * min(earlier):
@@ -100,12 +105,12 @@ class GraphSolver:
         problem = self._problem
         return sum(
             problem.total_loss(*costs_and_scores(self._design, problem.tasks[batch[b]], weights[b]))
-            for b in np.split(np.arange(len(batch)), range(WIDE, len(batch), WIDE))
+            for b in in_blocks(np.arange(len(batch)))
         )
 
     def weights(self) -> Sparse:
         weights = sp.vstack(self._solved, "csr")[np.argsort(np.concatenate(self._batches))]
-        return pruned(weights, self._design, self._problem.prune)
+        return pruned(weights, self._design, self._problem.options.prune)
 
 
 def _colour(links: Sparse) -> Array:

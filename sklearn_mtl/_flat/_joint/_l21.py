@@ -26,10 +26,10 @@ import scipy.sparse as sp
 from joblib import delayed
 
 from ..._base import at_stake
-from ..._engine import Design, make_design, relative_gaps
+from ..._engine import Design, blocks_by_size, make_design, pruned, relative_gaps
 from ..._runtime import Array, Sparse, move_columns, run_jobs, squared
 from ..._saving import resume
-from ._problem import Problem, costs_and_scores, pruned
+from ._problem import Problem, costs_and_scores
 
 #: A typical dual variable of a positive row, for the first guess at the pulls.
 _TYPICAL_DUAL = 0.25
@@ -66,7 +66,7 @@ class L21Solver:
         else:
             self._norms = np.sqrt(squared(problem.start[:, self._used]).sum(axis=0))
         self._caution, self._residuals = np.ones(X.shape[1]), np.zeros(X.shape[1])
-        self._gap, self._tol, self._blocks = np.inf, problem.task_tol(None), problem.blocks()
+        self._gap, self._tol, self._blocks = np.inf, problem.task_tol(None), blocks_by_size(tasks)
 
     def iterate(self) -> float:
         problem, threshold, tol = self._problem, self._threshold, self._tol
@@ -82,9 +82,9 @@ class L21Solver:
             parts = (_part(problem, self._blocks[number], seeds[number]) for number in numbers)
             jobs = (delayed(_solve_block)(part, design, left_out, tol) for part in parts)
             shared = design, left_out, problem.X, *problem.tasks.shared_parts()
-            return run_jobs(jobs, problem.n_jobs, shared)
+            return run_jobs(jobs, problem.options.n_jobs, shared)
 
-        inputs = design, left_out, problem.tasks, problem.loss, problem.prune, tol, seeds
+        inputs = design, left_out, problem.tasks, problem.options.settings, tol, seeds
         self._parts: list[Sparse] = []
         loss, squares, curvature = 0.0, np.zeros(len(active) + 1), np.zeros(self._X.shape[0])
         pulls = np.zeros(len(shares))
@@ -99,12 +99,15 @@ class L21Solver:
 
         penalty = norms @ norms / 2 + threshold * norms.sum()
         excess = np.maximum(pulls - threshold, 0)
-        stake = max(at_stake(design, part, problem.loss, problem.tol) for part in self._parts)
+        stake = max(
+            at_stake(design, part, problem.options.loss, problem.options.tol)
+            for part in self._parts
+        )
         gap = penalty - norms @ pulls + excess @ excess / 2
         gap += tol * stake * (loss + squares.sum() / 2)
         gap = float(relative_gaps(gap, loss + penalty + squares[-1] / 2)) / stake
         # The tasks' own errors blur the pulls, so a gap that rises calls for closer solves.
-        closer = max(tol / 2, problem.tol / 100) if gap > self._gap else tol
+        closer = max(tol / 2, problem.options.tol / 100) if gap > self._gap else tol
         self._gap, self._tol = gap, min(closer, problem.task_tol(gap))
         self._step(norms, pulls, squared(self._X).T @ curvature)
         return gap
@@ -127,9 +130,8 @@ class L21Solver:
 def _part(problem: Problem, block: Array, seed: int) -> Problem:
     """Return one job's share of the problem. A single block would not fill a GPU."""
     tasks, random_state = problem.tasks[block], np.random.RandomState(seed)
-    return replace(
-        problem, tasks=tasks, n_jobs=1, device="cpu", random_state=random_state, start=None
-    )
+    options = replace(problem.options, n_jobs=1, device="cpu")
+    return replace(problem, tasks=tasks, options=options, random_state=random_state, start=None)
 
 
 def _solve_block(problem: Problem, design: Design, left_out: Sparse, tol: float) -> _Block:
@@ -138,7 +140,7 @@ def _solve_block(problem: Problem, design: Design, left_out: Sparse, tol: float)
     duals = problem.duals(costs, scores)
     pulls = left_out.T @ (costs * duals)
     return _Block(
-        weights=pruned(weights, design, problem.prune),
+        weights=pruned(weights, design, problem.options.prune),
         loss=problem.total_loss(costs, scores),
         squares=squared(weights).sum(axis=0),
         squared_pulls=np.einsum("jt,jt->j", pulls, pulls, dtype=float),

@@ -102,7 +102,7 @@ class MultiHierarchyClassifier(MultiHierarchyPredictor):
         coupling: float | None = None,
         cross_edges: MatrixLike = None,
         n_neighbors: int = 1,
-        alpha: float = 0.01,
+        alpha: float | str = 0.01,
         loss: str = "log_loss",
         tol: float = 1e-2,
         max_iter: int = 1000,
@@ -117,21 +117,6 @@ class MultiHierarchyClassifier(MultiHierarchyPredictor):
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        super().__init__(
-            alpha=alpha,
-            loss=loss,
-            tol=tol,
-            max_iter=max_iter,
-            prune=prune,
-            fit_intercept=fit_intercept,
-            intercept_scaling=intercept_scaling,
-            class_weight=class_weight,
-            warm_start=warm_start,
-            n_jobs=n_jobs,
-            device=device,
-            random_state=random_state,
-            verbose=verbose,
-        )
         self.regularizer = regularizer
         self.coupling = coupling
         self.n_neighbors = n_neighbors
@@ -140,6 +125,7 @@ class MultiHierarchyClassifier(MultiHierarchyPredictor):
         self.classes = classes
         self.setting = setting
         self.cross_edges = cross_edges
+        self._keep_options(locals())
 
     def fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None) -> Self:
         """Train every node. A row with no label in a hierarchy takes no part in its tasks.

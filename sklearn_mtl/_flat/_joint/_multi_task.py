@@ -39,8 +39,8 @@ class MultiTaskClassifier(JointClassifier):
         How many those are.
     classes : array-like, default=None
         The labels that stand behind the columns, or the numbers, of an encoded ``y``.
-    alpha : float, default=0.01
-        Strength of the whole penalty.
+    alpha : float or "auto", default=0.01
+        Strength of the whole penalty. "auto" is as in `STLClassifier`.
     loss : {"log_loss", "hinge", "squared_hinge", "squared_error"}, default="log_loss"
         As in `STLClassifier`. Only "graph" takes the hinge.
     tol : float, default=1e-2
@@ -86,7 +86,7 @@ class MultiTaskClassifier(JointClassifier):
         graph: MatrixLike = None,
         n_neighbors: int = 1,
         classes: MatrixLike = None,
-        alpha: float = 0.01,
+        alpha: float | str = 0.01,
         loss: str = "log_loss",
         tol: float = 1e-2,
         max_iter: int = 1000,
@@ -101,27 +101,13 @@ class MultiTaskClassifier(JointClassifier):
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        super().__init__(
-            alpha=alpha,
-            loss=loss,
-            tol=tol,
-            max_iter=max_iter,
-            prune=prune,
-            fit_intercept=fit_intercept,
-            intercept_scaling=intercept_scaling,
-            class_weight=class_weight,
-            warm_start=warm_start,
-            n_jobs=n_jobs,
-            device=device,
-            random_state=random_state,
-            verbose=verbose,
-        )
         self.regularizer = regularizer
         self.coupling = coupling
         self.n_neighbors = n_neighbors
         self.max_memory = max_memory
         self.graph = graph
         self.classes = classes
+        self._keep_options(locals())
 
     def fit(
         self,

@@ -12,9 +12,20 @@ from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
-import scipy.sparse as sp
 
-from ..._engine import LOSSES, NARROW, WIDE, Design, Settings, Tasks, _lanes, _losses, solve
+from ..._base import Options
+from ..._engine import (
+    LOSSES,
+    Design,
+    Settings,
+    Tasks,
+    best_dual,
+    block_width,
+    curvature,
+    solve,
+    value,
+    zero_lanes,
+)
 from ..._runtime import Array, Sparse
 
 _MAX_TASK_ITERATIONS = 1000
@@ -38,7 +49,7 @@ class Coverage:
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Tasks and the strength of their coupling. The other fields are the estimators' parameters."""
+    """Tasks and the strength of their coupling."""
 
     #: float32 CSR.
     X: Sparse
@@ -46,11 +57,7 @@ class Problem:
     constant: float
     tasks: Tasks
     coupling: float
-    loss: str
-    tol: float
-    prune: float
-    n_jobs: int | None
-    device: str
+    options: Options
     random_state: np.random.RandomState
     #: CSR, tasks x weights: a guess at the solution.
     start: Sparse | None
@@ -59,31 +66,26 @@ class Problem:
         """Return how closely to solve the separate tasks, given the last joint gap if any."""
         if gap is None:
             gap = np.inf if self.start is None else 0
-        return min(max(gap / 40, self.tol / 4), _ROUGHEST_TOL)
-
-    def blocks(self) -> list[Array]:
-        """Cut the tasks into blocks for the engine, with those of like size together."""
-        order = np.argsort(-np.diff(self.tasks.positives.indptr), kind="stable")
-        return np.split(order, range(WIDE, len(order), WIDE))
+        return min(max(gap / 40, self.options.tol / 4), _ROUGHEST_TOL)
 
     def solve_apart(self, design: Design, tasks: Tasks, tol: float, prune: float) -> Sparse:
         """Return the CSR weights of tasks that are not coupled."""
-        settings = Settings(self.loss, tol, _MAX_TASK_ITERATIONS, prune)
-        how = self.random_state, self.n_jobs, lambda blocks, _: blocks, self.device
+        settings = Settings(self.options.loss, tol, _MAX_TASK_ITERATIONS, prune)
+        how = self.random_state, self.options.n_jobs, lambda blocks, _: blocks, self.options.device
         return solve(design, tasks, settings, *how).weights
 
     def total_loss(self, costs: Array, scores: Array) -> float:
         """Return the first term of P. The arrays are rows x tasks."""
-        losses = _losses.value(LOSSES[self.loss], np.sign(costs) * scores)
+        losses = value(LOSSES[self.options.loss], np.sign(costs) * scores)
         return float((np.abs(costs) * losses).sum(dtype=np.float64))
 
     def duals(self, costs: Array, scores: Array) -> Array:
         """Return the dual variables that suit the scores."""
-        return _losses.best_dual(LOSSES[self.loss], np.sign(costs) * scores)
+        return best_dual(LOSSES[self.options.loss], np.sign(costs) * scores)
 
     def curvature(self, costs: Array, duals: Array) -> Array:
         """Return ``|c| loss''`` at the scores that the duals suit."""
-        return np.abs(costs) * _losses.curvature(LOSSES[self.loss], duals)
+        return np.abs(costs) * curvature(LOSSES[self.options.loss], duals)
 
 
 class Solver(Protocol):
@@ -97,24 +99,8 @@ class Solver(Protocol):
         """Return the current solution as pruned CSR tasks x weights."""
 
 
-def pruned(weights: Sparse, design: Design, prune: float) -> Sparse:
-    """Prune CSR tasks x weights by the engine's rule: see `pruned_weights`."""
-    if not (prune and weights.nnz):
-        return weights
-    reach = np.zeros(design.n_weights, np.float32)
-    reach[design.used] = design.reach
-    with np.errstate(invalid="ignore"):  # An intercept's reach is infinite, and it may be 0.
-        effects = np.abs(weights.data) * reach[weights.indices]
-    lengths = np.diff(weights.indptr)
-    starts = weights.indptr[:-1][lengths > 0]
-    largest = np.maximum.reduceat(np.where(effects < np.inf, effects, 0), starts)
-    kept = np.flatnonzero(effects > np.repeat(prune * np.minimum(largest, 1), lengths[lengths > 0]))
-    indptr = kept.searchsorted(weights.indptr).astype(weights.indptr.dtype)
-    return sp.csr_array((weights.data[kept], weights.indices[kept], indptr), weights.shape)
-
-
 def costs_and_scores(design: Design, tasks: Tasks, weights: Sparse) -> tuple[Array, Array]:
     """Return the signed costs and the scores of a block of tasks, as rows x lanes."""
-    coordinates = _lanes.zeros(design.rows.shape[1], WIDE if len(tasks) > NARROW else NARROW)
+    coordinates = zero_lanes(design.rows.shape[1], block_width(len(tasks)))
     coordinates[:, : len(tasks)] = design.readin.T @ weights.toarray("F").T[design.used]
     return tasks.signed_costs(coordinates.shape[1]), design.scores(coordinates)

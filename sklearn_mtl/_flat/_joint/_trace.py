@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._base import at_stake
-from ..._engine import LOSSES, _losses, make_design, relative_gaps
+from ..._engine import LOSSES, gain, make_design, relative_gaps
 from ..._runtime import Array, Sparse, move_columns, squared
 from ._problem import Problem
 
@@ -73,8 +73,8 @@ class TraceSolver:
         squares = np.maximum(np.linalg.eigvalsh(_gram(self._X.T @ forces)), 0)
         excess = np.maximum(np.sqrt(squares) - self._threshold, 0)
         pulls = np.append(excess, problem.constant * forces.sum(axis=0))
-        dual = np.vdot(np.abs(self._costs), _losses.gain(LOSSES[problem.loss], duals))
-        stake = at_stake(self._design, W, problem.loss, problem.tol)
+        dual = np.vdot(np.abs(self._costs), gain(LOSSES[problem.options.loss], duals))
+        stake = at_stake(self._design, W, problem.options.loss, problem.options.tol)
         return float(relative_gaps(primal - dual + pulls @ pulls / 2, primal)) / stake
 
     def _balanced_duals(self, constants: Array) -> Array:

@@ -2,5 +2,3 @@
 
 from ._neighborhood import MTLNeighborhoodClassifierCV, TLNeighborhoodClassifierCV
 from ._single_task import STLClassifierCV
-
-__all__ = ["MTLNeighborhoodClassifierCV", "STLClassifierCV", "TLNeighborhoodClassifierCV"]

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from sklearn.metrics import check_scoring
 
-from ..._base import CoefMixin, FlatClassifier, Training, weakening
+from ..._base import CoefMixin, Training, weakening
 from ..._runtime import Array, MatrixLike, Seed, Sparse, check_real
 from .._single_task import STLClassifier
 from ._folds import Fold, make_folds
@@ -18,7 +18,7 @@ _ALPHAS = (0.001, 0.01, 0.1, 1.0, 10.0)
 class SearchingClassifier(CoefMixin):
     """Base class. It takes the parameters of `_plain`, with a grid in place of each penalty."""
 
-    _plain: ClassVar[type[FlatClassifier]] = STLClassifier
+    _plain: ClassVar[type[CoefMixin]] = STLClassifier
 
     def __init__(
         self,
@@ -41,17 +41,7 @@ class SearchingClassifier(CoefMixin):
         self.alphas = alphas
         self.cv = cv
         self.scoring = scoring
-        self.loss = loss
-        self.tol = tol
-        self.max_iter = max_iter
-        self.prune = prune
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_options(locals())
 
     def _check_parameters(self) -> None:
         check_grid("alphas", self.alphas)
@@ -72,7 +62,7 @@ class SearchingClassifier(CoefMixin):
         return self._plain(**{name: getattr(self, name) for name in shared}, **penalties)
 
     def _folds(self, training: Training) -> list[Fold]:
-        self._set_grid(weakening(training.X, training.row_weights, self.loss))
+        self._set_grid(weakening(training.X, training.row_weights, training.options.loss))
         # The refit must draw the same random numbers as the plain estimator would.
         search = replace(training.aside(), random_state=deepcopy(training.random_state))
         scorer = check_scoring(self._candidate(), self.scoring)

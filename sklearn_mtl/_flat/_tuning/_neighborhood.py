@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..._base import FlatClassifier, Training
+from ..._base import CoefMixin, Training
 from ..._data import Corpus
 from ..._engine import make_design
 from ..._runtime import Array, MatrixLike, Seed, Sparse
 from .._matching import Matches, match_classes
 from .._multi_task import MTLNeighborhoodClassifier
-from .._neighborhood import NeighborhoodMixin
+from .._neighborhood import NeighborhoodClassifier
 from .._transfer import TLNeighborhoodClassifier, pull_towards, share_pools, solve_pools
 from ._base import SearchingClassifier, check_grid, make_grid
 from ._folds import Fold, rough_settings
@@ -24,7 +24,7 @@ from ._folds import Fold, rough_settings
 _ALPHA_STARS = (0.0, 0.001, 0.01, 0.1, 1.0)
 
 
-class CoupledSearchingClassifier(NeighborhoodMixin, SearchingClassifier):
+class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
     """Base class of the searches over ``alpha`` and ``alpha_star``."""
 
     def __init__(
@@ -50,27 +50,15 @@ class CoupledSearchingClassifier(NeighborhoodMixin, SearchingClassifier):
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        super().__init__(
-            alphas=alphas,
-            cv=cv,
-            scoring=scoring,
-            loss=loss,
-            tol=tol,
-            max_iter=max_iter,
-            prune=prune,
-            fit_intercept=fit_intercept,
-            intercept_scaling=intercept_scaling,
-            class_weight=class_weight,
-            n_jobs=n_jobs,
-            device=device,
-            random_state=random_state,
-            verbose=verbose,
-        )
         self.k = k
         self.pooling = pooling
         self.similarity = similarity
+        self.alphas = alphas
+        self.cv = cv
+        self.scoring = scoring
         self.alpha_stars = alpha_stars
         self.alpha_external = alpha_external
+        self._keep_options(locals())
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -185,7 +173,7 @@ class TLNeighborhoodClassifierCV(CoupledSearchingClassifier):
     (0.1, 1.0)
     """
 
-    _plain: ClassVar[type[FlatClassifier]] = TLNeighborhoodClassifier
+    _plain: ClassVar[type[CoefMixin]] = TLNeighborhoodClassifier
 
 
 class MTLNeighborhoodClassifierCV(CoupledSearchingClassifier):
@@ -229,7 +217,7 @@ class MTLNeighborhoodClassifierCV(CoupledSearchingClassifier):
     (0.1, 1.0)
     """
 
-    _plain: ClassVar[type[FlatClassifier]] = MTLNeighborhoodClassifier
+    _plain: ClassVar[type[CoefMixin]] = MTLNeighborhoodClassifier
 
     def _scores_borrowing(self, folds: list[Fold], found: list[Matches]) -> Array:
         scores = super()._scores_borrowing(folds, found)

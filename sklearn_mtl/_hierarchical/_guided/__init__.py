@@ -3,5 +3,3 @@
 from ._bayes import HierarchicalBayesClassifier
 from ._hier_cost import HierCostClassifier
 from ._recursive import RecursiveRegularizationClassifier
-
-__all__ = ["HierCostClassifier", "HierarchicalBayesClassifier", "RecursiveRegularizationClassifier"]

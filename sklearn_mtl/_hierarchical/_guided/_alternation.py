@@ -17,7 +17,7 @@ from joblib import delayed
 from scipy.sparse.csgraph import depth_first_order
 
 from ..._base import TARGET, Training
-from ..._engine import WIDE, Design, join_rows, make_design
+from ..._engine import WIDE, Design, in_blocks, join_rows, make_design
 from ..._runtime import Array, Sparse, run_jobs, squared, undirected
 from ..._saving import resume
 from ._class_step import ClassStep, Outcome, intercept_coordinates, solve_classes
@@ -58,7 +58,7 @@ class Alternation:
         self._is_softmax = is_softmax and n_coordinates > 0
         self._learn_edges = learn_edges if n_coordinates else None
         order = _family_order(graph)
-        self._blocks = [order] if is_softmax else np.split(order, range(WIDE, n_classes, WIDE))
+        self._blocks = [order] if is_softmax else in_blocks(order)
         self._parents = [np.unique(graph.pulls[block].indices) for block in self._blocks]
         self._starts: list[Sparse | None] = [None] * len(self._blocks)
         self._is_small = n_classes * len(design.used) <= _SMALL_MODEL

@@ -113,18 +113,8 @@ class HierarchicalBayesClassifier(AlternatingClassifier):
         self.hierarchy = hierarchy
         self.classes = classes
         self.multi_class = multi_class
-        self.alpha = alpha
         self.prior_strength = prior_strength
-        self.tol = tol
-        self.max_iter = max_iter
-        self.prune = prune
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_options(locals())
 
     def _probabilities(self, scores: Array) -> Array:
         is_softmax = self.multi_class_ == "multinomial"

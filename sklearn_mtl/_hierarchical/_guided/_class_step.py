@@ -12,7 +12,6 @@ import scipy.sparse as sp
 from scipy.special import expit, softmax
 
 from ..._engine import (
-    NARROW,
     WIDE,
     Cancellation,
     Design,
@@ -20,11 +19,12 @@ from ..._engine import (
     Progress,
     Settings,
     Tasks,
-    _lanes,
+    block_width,
     finish_block,
     lay_out,
     pruned_weights,
     solve,
+    zero_lanes,
 )
 from ..._runtime import Array, Sparse, squared
 from ._softmax import solve_softmax
@@ -83,9 +83,10 @@ def solve_classes(
     parts of B and D. ``precisions`` are the penalty's part of the classes' Hessians.
     """
     links = pulls.toarray()
-    means = np.zeros((len(parents), _width(len(tasks))), np.float32)
+    width = max(block_width(len(tasks)), len(tasks))  # Only the softmax has more tasks.
+    means = np.zeros((len(parents), width), np.float32)
     means[:, : len(tasks)] = links.T / degrees
-    weights = _lanes.zeros(parents.shape[1], means.shape[1])
+    weights = zero_lanes(parents.shape[1], means.shape[1])
     np.matmul(parents.T, means, out=weights)
     offsets, n_iter, gaps = _solve(design, tasks, weights, step, seed)
 
@@ -112,18 +113,13 @@ def intercept_coordinates(design: Design) -> Array:
     return design.readout.indices[design.readout.indptr[:-1][np.isinf(design.reach)]]
 
 
-def _width(n_tasks: int) -> int:
-    """Return the lanes that the engine gives a block. Only the softmax has more tasks."""
-    return NARROW if n_tasks <= NARROW else max(n_tasks, WIDE)
-
-
 def _solve(
     design: Design, tasks: Tasks, priors: Array, step: ClassStep, seed: int
 ) -> tuple[Array, int, Array]:
     """Return the offsets from ``priors``, both coordinates x lanes, the iterations and the gaps."""
     n_tasks, width = len(tasks), priors.shape[1]
     if step.is_softmax:
-        offsets = _lanes.zeros(*priors.shape)
+        offsets = zero_lanes(*priors.shape)
         offsets[:, :n_tasks], gap = solve_softmax(design, tasks, priors[:, :n_tasks], step.settings)
         return offsets, 1, np.array([gap])
     if step.device != "cpu":  # The card takes priors as sparse weights only.
@@ -151,7 +147,7 @@ def _in_lanes(coordinates: Array) -> list[Array]:
         return [coordinates]
     parts = []
     for part in np.split(coordinates, range(WIDE, coordinates.shape[1], WIDE), axis=1):
-        parts.append(_lanes.zeros(len(coordinates), WIDE))
+        parts.append(zero_lanes(len(coordinates), WIDE))
         parts[-1][:, : part.shape[1]] = part
     return parts
 

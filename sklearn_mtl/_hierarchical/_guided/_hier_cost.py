@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from ..._base import FlatClassifier, HierarchyMixin, Training
+from ..._base import CoefMixin, HierarchyMixin, Training
 from ..._data import Hierarchy
 from ..._runtime import (
     Array,
@@ -18,7 +18,7 @@ from ..._runtime import (
 from ._costs import COSTS, TaxonomyCosts, imbalance_costs
 
 
-class HierCostClassifier(HierarchyMixin, FlatClassifier):
+class HierCostClassifier(HierarchyMixin, CoefMixin):
     """One-vs-rest linear classifier that is lenient about classes nearby in a taxonomy.
 
     The weights of each class minimise::
@@ -96,26 +96,12 @@ class HierCostClassifier(HierarchyMixin, FlatClassifier):
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        super().__init__(
-            alpha=alpha,
-            loss=loss,
-            tol=tol,
-            max_iter=max_iter,
-            prune=prune,
-            fit_intercept=fit_intercept,
-            intercept_scaling=intercept_scaling,
-            class_weight=class_weight,
-            warm_start=warm_start,
-            n_jobs=n_jobs,
-            device=device,
-            random_state=random_state,
-            verbose=verbose,
-        )
         self.hierarchy = hierarchy
         self.classes = classes
         self.cost = cost
         self.base = base
         self.imbalance = imbalance
+        self._keep_options(locals())
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

@@ -1,11 +1,10 @@
 """Recursive regularisation: each node's weights stay close to its neighbours' in the taxonomy."""
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from ..._base import (
     CoefMixin,
-    FlatClassifier,
     HierarchyMixin,
     Options,
     Training,
@@ -34,7 +33,7 @@ class AlternatingClassifier(HierarchyMixin, CoefMixin):
             return solver.weights()
 
 
-class RecursiveRegularizationClassifier(AlternatingClassifier, FlatClassifier):
+class RecursiveRegularizationClassifier(AlternatingClassifier):
     """One-vs-rest linear classifier whose weights vary smoothly over a taxonomy.
 
     Every node has weights, and together they minimise::
@@ -113,23 +112,9 @@ class RecursiveRegularizationClassifier(AlternatingClassifier, FlatClassifier):
         random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
-        super().__init__(
-            alpha=alpha,
-            loss=loss,
-            tol=tol,
-            max_iter=cast(int, max_iter),
-            prune=prune,
-            fit_intercept=fit_intercept,
-            intercept_scaling=intercept_scaling,
-            class_weight=class_weight,
-            warm_start=warm_start,
-            n_jobs=n_jobs,
-            device=device,
-            random_state=random_state,
-            verbose=verbose,
-        )
         self.hierarchy = hierarchy
         self.classes = classes
+        self._keep_options(locals())
 
     def _learn_weights(self, training: Training, **data: Any) -> Sparse:
         nodes = self._place_classes(training, allow_cycles=True)

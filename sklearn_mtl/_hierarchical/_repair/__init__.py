@@ -2,5 +2,3 @@
 
 from ._flattener import TaxonomyFlattener
 from ._rewirer import TaxonomyRewirer
-
-__all__ = ["TaxonomyFlattener", "TaxonomyRewirer"]

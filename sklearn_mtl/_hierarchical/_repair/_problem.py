@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing
 
 from ..._base import score_batches, with_both_columns
 from ..._data import Hierarchy, Label, Labels
-from ..._runtime import Array, Matrix, MatrixLike, Sparse
+from ..._runtime import Array, Matrix, MatrixLike, Sparse, safe_indexing
 from ...model_selection import RareClassKFold
 
 _N_FOLDS = 5
@@ -69,7 +68,7 @@ class HoldOut:
         #: CSR, rows x classes.
         self.truth: Sparse = problem.labels.members.T.tocsr()[held_out]
         weights = None if problem.sample_weight is None else problem.sample_weight[train]
-        self._training = problem.X[train], _safe_indexing(problem.y, train), weights
+        self._training = problem.X[train], safe_indexing(problem.y, train), weights
         # All fits share a seed, so that chance has less part in their differences.
         self._seed = problem.random_state.randint(2**31 - 1)
 

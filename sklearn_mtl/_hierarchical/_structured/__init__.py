@@ -2,5 +2,3 @@
 
 from ._orthogonal import OrthogonalTransferClassifier
 from ._svc import HierarchicalSVC
-
-__all__ = ["HierarchicalSVC", "OrthogonalTransferClassifier"]

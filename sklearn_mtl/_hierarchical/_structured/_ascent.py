@@ -30,9 +30,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils import gen_batches
 
-from ..._runtime import Array, Sparse, index_dtype, kernel_arrays, offsets, squared
+from ..._runtime import Array, Sparse, batches, index_dtype, kernel_arrays, offsets, squared
 from ._sweeps import CONSTRAINT, NEW_CONSTRAINTS, sweep
 
 #: A feature is rare if it has fewer rows than this, and than this share of the outputs.
@@ -197,7 +196,7 @@ class StructuredAscent:
 
     def _batches(self) -> list[slice]:
         n_features, n_outputs = self._table.shape
-        return list(gen_batches(n_features, 1 + _BATCH // n_outputs)) if n_features else []
+        return list(batches(n_features, n_outputs, _BATCH + n_outputs))
 
     def _duals(self) -> tuple[Sparse, float]:
         """Return B, and the sum of the duals times their targets."""

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils import Tags
 
 from ..._base import (
@@ -18,8 +17,8 @@ from ..._base import (
     scores,
 )
 from ..._data import Labels
-from ..._engine import Design, make_design
-from ..._runtime import Array, Matrix, MatrixLike, Sparse, check_real, require
+from ..._engine import Design, make_design, pruned
+from ..._runtime import Array, Matrix, MatrixLike, Sparse, check_real, move_columns, require
 from ._ascent import Contests, StructuredAscent, count_frequent
 
 #: Bytes for each entry of the solver's table: two dense arrays, and the weights that come of them.
@@ -95,8 +94,12 @@ class StructuredClassifier(HierarchyMixin):
         sizes = abs(self._factor).max(axis=0).toarray()
         self._factor = (self._factor / sizes).tocsr()
         coordinates.data *= sizes[coordinates.indices]
-        weights = _pruned(design, design.readout @ coordinates, training.options.prune).T.tocsr()
+        used = (design.readout @ coordinates).T.tocsr()
         del coordinates
+        weights = pruned(
+            move_columns(used, design.used, design.n_weights), design, training.options.prune
+        )
+        del used
         self._node_coef, self._node_intercept = by_feature(weights, training.constant)
 
     def _ascend(
@@ -130,14 +133,3 @@ class StructuredClassifier(HierarchyMixin):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = False
         return tags
-
-
-def _pruned(design: Design, weights: Sparse, prune: float) -> Sparse:
-    """Prune CSR used weights x nodes by their effect, and give every weight a row."""
-    effects = np.abs(weights.data) * np.repeat(design.reach, np.diff(weights.indptr))
-    weights.data[effects <= prune * min(1, effects.max(initial=0, where=effects < np.inf))] = 0
-    weights.eliminate_zeros()
-    indptr = np.zeros(design.n_weights + 1, weights.indptr.dtype)
-    indptr[design.used + 1] = np.diff(weights.indptr)
-    arrays = weights.data.copy(), weights.indices.copy(), indptr.cumsum(dtype=indptr.dtype)
-    return sp.csr_array(arrays, (design.n_weights, weights.shape[1]))

@@ -96,17 +96,8 @@ class OrthogonalTransferClassifier(StructuredClassifier):
         self.hierarchy = hierarchy
         self.classes = classes
         self.orthogonality = orthogonality
-        self.alpha = alpha
-        self.tol = tol
-        self.max_iter = max_iter
         self.max_memory = max_memory
-        self.prune = prune
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_options(locals())
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

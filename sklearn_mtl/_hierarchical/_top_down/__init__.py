@@ -2,5 +2,3 @@
 
 from ._estimator import TopDownClassifier
 from ._tree import make_tree
-
-__all__ = ["TopDownClassifier", "make_tree"]

@@ -132,6 +132,8 @@ class TopDownClassifier(TopDownPredictor):
     ['dog', 'pet']
     """
 
+    loss: str
+
     def __init__(
         self,
         hierarchy: Hierarchy | None = None,
@@ -167,17 +169,7 @@ class TopDownClassifier(TopDownPredictor):
         self.feature_selection = feature_selection
         self.max_features = max_features
         self.orphan_rate = orphan_rate
-        self.alpha = alpha
-        self.loss = loss
-        self.tol = tol
-        self.max_iter = max_iter
-        self.prune = prune
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+        self._keep_options(locals())
 
     @property
     def coef_(self) -> Sparse:

@@ -8,10 +8,9 @@ import scipy.sparse as sp
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 
 from ..._data import Corpus, frame_like, holds_texts, n_rows
-from ..._runtime import Array, MatrixLike
+from ..._runtime import Array, MatrixLike, safe_indexing
 from ._steps import first_step, keeps_columns
 
 
@@ -95,7 +94,7 @@ def _positions(X: MatrixLike, columns: Any) -> list[int]:
     """Resolve any way that a ``ColumnTransformer`` has to select columns."""
     if not hasattr(X, "columns"):
         return np.atleast_1d(np.arange(X.shape[1])[columns]).tolist()
-    selected = _safe_indexing(X, columns, axis=1)
+    selected = safe_indexing(X, columns, axis=1)
     places = {name: place for place, name in enumerate(X.columns)}
     return [
         places[name] for name in ([selected.name] if np.isscalar(columns) else selected.columns)
@@ -139,7 +138,7 @@ def _with_all_columns(X: MatrixLike, corpus: Corpus) -> Corpus:
     theirs = frame_like(X[shared], corpus.X)
     if not absent.any():
         return Corpus(theirs[shared], corpus.y)
-    filler = _safe_indexing(X, np.zeros(n_rows(theirs), int))
+    filler = safe_indexing(X, np.zeros(n_rows(theirs), int))
     return PartialCorpus(_assign(filler, {name: theirs[name] for name in shared}), corpus.y, absent)
 
 

@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, check_memory
 
 from ..._data import Corpus, OmittedCorpus, check_corpus
-from ..._runtime import Array, MatrixLike
+from ..._runtime import Array, MatrixLike, callback_context, check_steps
 from ._columns import PartialCorpus, align, transform_corpus
 from ._lending import check_transform_input, lend
 from ._step_fitting import StepParams, call, fit_columns, fit_on_both
@@ -192,7 +192,7 @@ def _fit_steps(
     caching = getattr(memory, "location", True) is not None
     pipeline.steps = list(pipeline.steps)
 
-    context = pipeline._init_callback_context(method.replace("_", "-"), max_subtasks=len(pipeline))
+    context = callback_context(pipeline, method.replace("_", "-"), max_subtasks=len(pipeline))
     context.call_on_fit_task_begin(estimator=pipeline, X=X, y=y)
     result = X
     for position, (name, step) in enumerate(pipeline.steps):
@@ -277,4 +277,4 @@ def _check_pipeline(pipeline: Pipeline, external: Corpus) -> None:
         raise ValueError("A TransferPipeline that has an external corpus was given another.")
     check_transform_input(pipeline)
     # The stock checks of names and steps, so that both pipelines refuse the same things.
-    pipeline._validate_steps()
+    check_steps(pipeline)

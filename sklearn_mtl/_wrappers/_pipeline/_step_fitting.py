@@ -6,11 +6,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import process_routing
 
 from ..._data import Corpus, n_rows, split_rows, stack_rows
-from ..._runtime import MatrixLike
+from ..._runtime import MatrixLike, check_transformers, restore_remainder, safe_indexing
 from ._columns import PartialCorpus, absent_columns, selections
 from ._steps import is_supervised, takes_texts
 
@@ -60,14 +59,14 @@ def fit_columns(
     params: dict[str, Any],
 ) -> Any:
     """Fit on both corpora the parts that can be, and let the step fit the others on the target."""
-    step._validate_transformers()
+    check_transformers(step)
     routed = process_routing(step, "fit_transform", **params) if params else {}
     absent, fitted = absent_columns(external), {}
     # A step that mixed filler into the other columns has left none to learn from.
     usable = absent.size and (absent.any() or not isinstance(external, PartialCorpus))
     for name, part, columns in selections(step, X) if usable else ():
         if not (isinstance(part, str) or is_supervised(part) or absent[columns].any()):
-            ours, theirs = (_safe_indexing(rows, columns, axis=1) for rows in (X, external.X))
+            ours, theirs = (safe_indexing(rows, columns, axis=1) for rows in (X, external.X))
             fitted[name] = _Fitted(clone(part))
             own = {"fit": routed[name]["fit_transform"] if params else {}}
             fit_on_both(fitted[name].estimator, "fit", ours, Corpus(theirs, external.y), own)
@@ -80,7 +79,7 @@ def fit_columns(
         result = getattr(step, method)(X, y, **{key: params[key] for key in wanted})
     finally:
         step.transformers, step.remainder = transformers, remainder
-    step._remainder = "remainder", remainder, step._remainder[2]
+    restore_remainder(step)
     step.transformers_ = [
         (name, part.estimator if name in fitted else part, at)
         for name, part, at in step.transformers_

@@ -3,5 +3,3 @@
 from ._codes import Codes
 from ._estimator import SelectiveClassifier
 from ._promise import tally
-
-__all__ = ["Codes", "SelectiveClassifier", "tally"]

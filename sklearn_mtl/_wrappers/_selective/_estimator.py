@@ -10,13 +10,21 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.isotonic import IsotonicRegression
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Bunch, Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils import Bunch, Tags, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from ..._base import DelegatingClassifier, fit_on_rows
 from ..._data import Hierarchy, Labels, check_hierarchy, encode_labels, row_weights
 from ..._flat import STLClassifier
-from ..._runtime import Array, MatrixLike, Seed, check_flag, check_integer, check_share
+from ..._runtime import (
+    Array,
+    MatrixLike,
+    Seed,
+    check_flag,
+    check_integer,
+    check_share,
+    safe_indexing,
+)
 from ..._saving import repeatable
 from ._codes import Codes, given_hierarchy
 from ._promise import lowest_safe, rows_needed, tally
@@ -276,7 +284,7 @@ def _try(
 ) -> tuple[Array, Array, Array]:
     """Return the rows, the confidences of ``n_codes`` codes for each, and which codes are wrong."""
     codes = Codes.of(model.classes_, hierarchy)
-    chains, confidences = codes.propose(model, _safe_indexing(X, rows))
+    chains, confidences = codes.propose(model, safe_indexing(X, rows))
     # A fold's model can lack the classes with the longest chains.
     steps = np.arange(n_codes).clip(max=chains.shape[1] - 1)
     return rows, confidences[:, steps], codes.are_wrong(chains, y[rows])[:, steps]
