@@ -20,6 +20,7 @@ from ._wrapping import (
     fit_on_rows,
     in_columns,
     last_step,
+    list_folds,
     predict_top_k,
     score_batches,
     with_both_columns,

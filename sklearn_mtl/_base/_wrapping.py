@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import check_cv
 from sklearn.pipeline import Pipeline
 from sklearn.utils import indexable
 from sklearn.utils.metaestimators import available_if
@@ -126,6 +127,17 @@ def predict_top_k(
     ranked = [top_k(with_both_columns(scores), k) for _, scores in scored]
     columns, scores = map(np.concatenate, zip(*ranked, strict=True))
     return model.classes_[columns], scores
+
+
+def list_folds(cv: Any, X: MatrixLike, y: MatrixLike) -> list[tuple[Array, Array]]:
+    """Return the numbers of the training and the test rows of a splitter, or of given splits."""
+    rows = np.arange(n_rows(X))
+    folds = [(rows[train], rows[test]) for train, test in check_cv(cv).split(X, y)]
+    if not folds:
+        raise ValueError("cv gave no folds. A generator of splits can be used for one fit only.")
+    if not all(len(train) and len(test) for train, test in folds):
+        raise ValueError("cv gave a fold with no rows to train on, or none to score on.")
+    return folds
 
 
 def fit_on_rows(

@@ -19,6 +19,7 @@ from .._base import (
     fit_on_rows,
     in_columns,
     last_step,
+    list_folds,
     predict_top_k,
     score_batches,
     top_k,
@@ -53,13 +54,13 @@ class SCutClassifier(WrappingClassifier):
     estimator : classifier, default=None
         Any classifier or pipeline that takes an indicator ``y`` and has ``decision_function``. None
         means `STLClassifier`.
-    cv : int, default=3
-        The number of shuffled folds.
+    cv : int, splitter or iterable of (train, test) rows, default=3
+        A number means shuffled folds. A row counts as often as it is tested.
     min_f1 : float, default=0.2
         A class that cannot reach this F1 is cut at its highest score. Otherwise it would buy a hit
         or two with thousands of false alarms.
     random_state : int or RandomState, default=None
-        Seeds the folds.
+        Seeds the shuffled folds.
 
     Attributes
     ----------
@@ -88,7 +89,7 @@ class SCutClassifier(WrappingClassifier):
     """
 
     def __init__(
-        self, estimator: Any = None, *, cv: int = 3, min_f1: float = 0.2, random_state: Seed = None
+        self, estimator: Any = None, *, cv: Any = 3, min_f1: float = 0.2, random_state: Seed = None
     ) -> None:
         self.estimator = estimator
         self.cv = cv
@@ -114,7 +115,8 @@ class SCutClassifier(WrappingClassifier):
         self : SCutClassifier
             The fitted estimator.
         """
-        check_integer("cv", self.cv, low=2)
+        if self.cv is None or np.isscalar(self.cv):
+            check_integer("cv", self.cv, low=2)
         check_real("min_f1", self.min_f1)
         estimator = self._unfitted()
         if not hasattr(estimator, "decision_function"):
@@ -134,8 +136,10 @@ class SCutClassifier(WrappingClassifier):
 
         thresholds, label_sets = np.zeros(len(fitted.classes_)), LabelSets()
         if indicator_format is not None:
-            truth = labels.members.T.tocsr()
-            batches = self._held_out_scores(X, y, labels.classes, params)
+            folds = self._folds(X, y)
+            n_tests = np.bincount(np.concatenate([test for _, test in folds]), minlength=n_rows(X))
+            truth = (labels.members * n_tests).T.tocsr()
+            batches = self._held_out_scores(X, y, folds, labels.classes, params)
             for name, mask in params.items():
                 if name.endswith("task_mask") and mask is not None:
                     batches, truth = _covered_only(batches, truth, mask)
@@ -192,14 +196,25 @@ class SCutClassifier(WrappingClassifier):
         mapping = MethodMapping().add(caller="fit", callee="fit")
         return MetadataRouter(owner=self).add(estimator=self._unfitted(), method_mapping=mapping)
 
+    def _folds(self, X: MatrixLike, y: MatrixLike) -> list[tuple[Array, Array]]:
+        cv = self.cv
+        if np.isscalar(cv):
+            cv = KFold(
+                min(self.cv, n_rows(X)), shuffle=True, random_state=repeatable(self.random_state)
+            )
+        return list_folds(cv, X, y)
+
     def _held_out_scores(
-        self, X: MatrixLike, y: MatrixLike, classes: Array, params: dict[str, Any]
+        self,
+        X: MatrixLike,
+        y: MatrixLike,
+        folds: list[tuple[Array, Array]],
+        classes: Array,
+        params: dict[str, Any],
     ) -> Iterator[tuple[Array, Array]]:
         # scikit-learn's cross_val_predict refuses a sparse y, and would hold every score.
         X, y = indexable(X, y)
-        seed = repeatable(self.random_state)
-        folds = KFold(min(self.cv, n_rows(X)), shuffle=True, random_state=seed)
-        for train, test in folds.split(X):
+        for train, test in folds:
             model = fit_on_rows(self._unfitted(), X, y, params, train)
             for rows, scores in score_batches(model, X, test):
                 scores = with_both_columns(scores)

@@ -147,4 +147,7 @@ def test_multi_label_predictions_are_the_scores_above_zero(model, working_memory
     assert type(predicted) is type(container(X))
     assert predicted.dtype == np.int8
     assert 0.2 < dense(predicted).mean() < 0.6
-    assert_array_equal(dense(predicted), model.decision_function(X) > 0)
+    scores = model.decision_function(X)
+    expected = scores > 0
+    expected[np.arange(len(X)), scores.argmax(axis=1)] = True  # Every training row had a label.
+    assert_array_equal(dense(predicted), expected)

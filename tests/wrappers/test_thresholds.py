@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import f1_score
+from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 
@@ -95,3 +96,26 @@ def test_rows_that_a_task_does_not_cover_leave_its_threshold_alone(container):
     )
     assert np.count_nonzero(true) > 10
     assert_allclose(flipped, true, atol=0.05)
+
+
+def test_cv_takes_splitters_and_splits():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(90, 4))
+    Y = (X + rng.normal(size=X.shape) > 1).astype(int)
+
+    def thresholds(cv):
+        model = SCutClassifier(STLClassifier(random_state=0), cv=cv, random_state=0)
+        return model.fit(X, Y).thresholds_
+
+    splitter = KFold(3, shuffle=True, random_state=0)
+    splits = list(splitter.split(X))
+    for cv in splitter, splits, 2 * splits:
+        assert thresholds(cv).tolist() == thresholds(3).tolist()
+
+    # Rows that are never tested are no misses.
+    train, test = splits[0]
+    scores = STLClassifier(random_state=0).fit(X[train], Y[train]).decision_function(X[test])
+    for cut, own, truth in zip(thresholds(splits[:1]), scores.T, Y[test].T, strict=True):
+        assert f1_score(truth, own > cut) == max(f1_score(truth, own >= score) for score in own)
+    with pytest.raises(ValueError, match="no folds"):
+        thresholds([])

@@ -1,16 +1,15 @@
 """The folds of a search. Each is prepared once, then trains and scores any number of candidates."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.model_selection import check_cv
 
-from ..._base import CoefMixin, Options, Training
+from ..._base import CoefMixin, Options, Training, list_folds
 from ..._data import SPARSE_INDICATOR, LabelSets, row_weights, unboxed
 from ..._engine import Design, Settings, Tasks, make_design
 from ..._runtime import Array, Matrix, Sparse, check_integer
@@ -92,28 +91,18 @@ def make_folds(
         X.shape[0], 1.0 if sample_weight is None else np.asarray(sample_weight, float)
     )
     folds = []
-    for train, test in _split(cv, X, y):
+    if cv is None or isinstance(cv, Integral):
+        cv = 3 if cv is None else cv
+        check_integer("cv", cv, low=2)
+        cv = RareClassKFold(cv)
+    for train, test in list_folds(cv, X, y):
         own = replace(labels, members=labels.members[:, train])
         costs = row_weights(own, weights[train], training.options.class_weight)
         part = replace(training, X=X[train], labels=own, row_weights=costs)
         design = make_design([part.X], part.constant)
         test_weights = None if sample_weight is None else weights[test]
         folds.append(Fold(part, design, scorer, label_sets, X[test], _rows(y, test), test_weights))
-    if not folds:
-        raise ValueError("cv gave no folds. A generator of splits can be used for one fit only.")
     return folds
-
-
-def _split(cv: Any, X: Matrix, y: Any) -> Iterator[tuple[Array, Array]]:
-    if cv is None or isinstance(cv, Integral):
-        cv = 3 if cv is None else cv
-        check_integer("cv", cv, low=2)
-        cv = RareClassKFold(cv)
-    rows = np.arange(X.shape[0])
-    for train, test in check_cv(cv).split(X, y):
-        if not (len(rows[train]) and len(rows[test])):
-            raise ValueError("cv gave a fold with no rows to train on, or none to score on.")
-        yield rows[train], rows[test]
 
 
 def _rows(y: Any, rows: Array) -> Any:

@@ -32,6 +32,8 @@ from ._policies import Examples
 
 #: Non-zeros in a pack: enough to hide Python, and few enough for the weights to stay in cache.
 _PACK_SIZE = 30_000
+#: The stage of trial fits, which stay out of ``n_iter_`` and ``dual_gap_``.
+VALIDATION = "validation"
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +89,8 @@ class BranchTrainer:
             weights, n_iters, gaps = zip(
                 *training.log.track(stage, solutions(), len(packs)), strict=True
             )
-        training.log.record(max(n_iters), max(chain(*gaps)))
+        if stage != VALIDATION:
+            training.log.record(max(n_iters), max(chain(*gaps)))
         solved = wide + [packs[number] for number in narrow]
         return join_rows(weights, np.concatenate([pack.branches.ravel() for pack in solved]))
 

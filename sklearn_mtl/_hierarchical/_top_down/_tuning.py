@@ -10,7 +10,7 @@ from joblib import delayed
 from ..._runtime import Array, Sparse, run_jobs
 from ._model import Model
 from ._ranking import rank_features
-from ._training import BranchTrainer
+from ._training import VALIDATION, BranchTrainer
 from ._tree import Tree
 
 _HELD_OUT = 0.25
@@ -120,7 +120,7 @@ class Tuner:
     def _validate(self, sizes: Array | None) -> tuple[Model, Array, Array]:
         """Return a model without the held-out rows, their best branches, and those scores."""
         features = None if sizes is None else _cut(self._rankings, sizes)
-        model = self._make_model(self._trainer.fit("validation", self._kept_weights, features))
+        model = self._make_model(self._trainer.fit(VALIDATION, self._kept_weights, features))
         # In the precision of later predictions, or scores that tie with a threshold could miss it.
         X = sp.csr_array(self._training.X, dtype=np.float64)
         return model, *model.best_branches((X.indptr, X.indices, X.data), *self._held_out)
