@@ -30,8 +30,8 @@ def pruned_weights(design: Design, coordinates: Array, n_tasks: int, prune: floa
     return sp.csr_array(arrays, (n_tasks, design.n_weights))
 
 
-def pruned(weights: Sparse, design: Design, prune: float) -> Sparse:
-    """Prune CSR tasks x weights."""
+def pruned(weights: Sparse, design: Design, prune: float, *, is_one_task: bool = False) -> Sparse:
+    """Prune CSR weights with a row for each task, or whose rows are all parts of one."""
     if not (prune and weights.nnz):
         return weights
     reach = np.zeros(design.n_weights, np.float32)
@@ -41,6 +41,8 @@ def pruned(weights: Sparse, design: Design, prune: float) -> Sparse:
     lengths = np.diff(weights.indptr)
     starts = weights.indptr[:-1][lengths > 0]
     largest = np.maximum.reduceat(np.where(effects < np.inf, effects, 0), starts)
+    if is_one_task:
+        largest[:] = largest.max()
     kept = np.flatnonzero(effects > np.repeat(prune * np.minimum(largest, 1), lengths[lengths > 0]))
     indptr = kept.searchsorted(weights.indptr).astype(weights.indptr.dtype)
     return sp.csr_array((weights.data[kept], weights.indices[kept], indptr), weights.shape)

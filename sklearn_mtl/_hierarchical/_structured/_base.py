@@ -94,12 +94,10 @@ class StructuredClassifier(HierarchyMixin):
         sizes = abs(self._factor).max(axis=0).toarray()
         self._factor = (self._factor / sizes).tocsr()
         coordinates.data *= sizes[coordinates.indices]
-        used = (design.readout @ coordinates).T.tocsr()
+        weights = (design.readout @ coordinates).T.tocsr()
         del coordinates
-        weights = pruned(
-            move_columns(used, design.used, design.n_weights), design, training.options.prune
-        )
-        del used
+        weights = move_columns(weights, design.used, design.n_weights)
+        weights = pruned(weights, design, training.options.prune, is_one_task=True)
         self._node_coef, self._node_intercept = by_feature(weights, training.constant)
 
     def _ascend(
