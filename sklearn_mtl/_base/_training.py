@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackContext
 
-from .._data import Labels
+from .._data import Hierarchy, Labels
 from .._engine import Design, Settings, Solution, Tasks, make_design, solve
 from .._runtime import Array, Matrix, MatrixLike, Sparse
 from ._options import Options
@@ -87,6 +87,8 @@ class Training:
     #: The weights to start from.
     previous: Stages
     log: Log
+    #: The given or learned hierarchy, for the parts of an estimator that need it.
+    hierarchy: Hierarchy | None = None
 
     def aside(self) -> Self:
         """Return a copy for trial fits, which stay out of ``n_iter_`` and ``dual_gap_``."""

@@ -14,6 +14,7 @@ from ._documents import Documents
 from ._examples import Examples
 from ._names import Names
 from ._parts import fit_part
+from ._paths import Paths
 from ._vectors import VectorModels
 
 #: The likeness and the number of each row's most similar training rows, as rows x voters.
@@ -67,6 +68,7 @@ class Evidence:
         self._lineage, self._means = lineage, _shares(lineage)
         self._nearest = _shares(lineage * breadth**-4.0)
         self._ancestor_sizes = _shares(lineage * breadth**-0.5) @ np.log(sizes @ lineage)
+        self._paths = Paths.learn(training, examples) if lineage.shape[1] else None
         self._vectors = None
         if documents.vectors is not None:
             weighted = (members * weights).tocsr()
@@ -95,6 +97,9 @@ class Evidence:
             yield "log-probability of the path", path.T
             yield "log size of the ancestors", self._ancestor_sizes
             yield "number of ancestors", np.diff(self._lineage.indptr)
+
+        if self._paths is not None:
+            yield "top-down score", self._paths.of(documents.features)
 
         broad, narrow, nearest = self._votes(*voters)
         yield "votes of similar rows", broad

@@ -15,14 +15,15 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "own score": Kind("terms", 3.0, 1.6),
+    "own score": Kind("terms", 2.6, 1.5),
     "own score, for small classes": Kind("terms", 1.7, 0.6),
-    "mean score of the ancestors": Kind("taxonomy", 3.2, 2.7),
+    "mean score of the ancestors": Kind("taxonomy", 2.8, 2.5),
     "score of the nearest ancestor": Kind("taxonomy", 0.3, -0.8),
-    "log-probability of the path": Kind("taxonomy", 1.2, 0.8),
+    "log-probability of the path": Kind("taxonomy", 1.0, 0.7),
     "log size of the ancestors": Kind("taxonomy", -0.7, -0.4),
-    "number of ancestors": Kind("taxonomy", 3.1, 1.9),
-    "votes of similar rows": Kind("similar rows", -4.0, -12.0),
+    "number of ancestors": Kind("taxonomy", 2.7, 1.8),
+    "top-down score": Kind("taxonomy", 2.5, 1.0),
+    "votes of similar rows": Kind("similar rows", -5.0, -12.0),
     "votes of the most similar rows": Kind("similar rows", 1.0, 2.5),
     "likeness of the nearest row": Kind("similar rows", 3.4, -1.0),
     "likeness of the name": Kind("names", 2.0, -4.5),

@@ -188,6 +188,7 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
             self._topics = learn_topics(training, examples, corpus, class_weight="balanced")
         self.strengths_ = np.array([topics.strength for topics in self._topics])
         examples = examples.with_features(with_profiles(terms, self._topics))
+        training = replace(training, hierarchy=self.hierarchy_)
         self._scorer = Scorer(training, examples, lineages(self.hierarchy_, nodes), names)
         self.evidence_weights_ = dict(self._scorer.weights)
         # Explanations say where in X each voter stood, unless it is a name, and give its classes.

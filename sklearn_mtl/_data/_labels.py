@@ -239,9 +239,7 @@ def _encode_lists(y: MatrixLike, name: str) -> Labels:
 def _encode_training_lists(y: MatrixLike, name: str) -> Labels:
     labels, lengths = _encode_lists(y, name), [len(row) for row in y]
     if set(lengths) == {1}:
-        # Tuples are what the loaders give. Other rows of one are a column, which gets a warning.
-        column = as_labels([label for row in y for label in row])
-        return encode_labels(column if isinstance(next(iter(y)), tuple) else column[:, None], name)
+        return encode_labels(as_labels([label for row in y for label in row]), name)
     if not len(labels.classes):
         raise ValueError(f"{name} has no labels: every row's list is empty.")
     # A number that recurs within a row shows counts or several outputs, and not a set of labels.

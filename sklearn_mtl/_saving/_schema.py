@@ -52,12 +52,13 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "Codes": "",
     "EncoderAdapter": "encoder_ n_features_out_",
     "Evidence": """_ancestor_sizes _ancestors _ballots _lineage _means _names _nearest _own
-        _path_sharpness _smallness _vectors _vote_powers _voters is_only_named log_sizes""",
+        _path_sharpness _paths _smallness _vectors _vote_powers _voters is_only_named log_sizes""",
     "Familiarity": "",
     "IndicatorFormat": "",
     "LabelSets": "",
     "Model": "",
     "Names": "",
+    "Paths": "",
     "References": "X binary columns norms sparse",
     "Remains": "",
     "Scorer": """_is_multi_label _is_normalised _link _logistic _tempering _thresholds evidence
@@ -111,6 +112,7 @@ MIGRATIONS: dict[int, list[Change]] = {
         Added("TaxonomyClassifier", "_members", None),
         Removed("Evidence", "_n_features"),
         Added("Evidence", "_names", None),
+        Added("Evidence", "_paths", None),
         Added("Evidence", "_vectors", None),
         Added("Evidence", "_vote_powers", (2, 4)),
         Added("Evidence", "_path_sharpness", 3.0),
