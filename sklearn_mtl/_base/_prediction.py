@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._data import LabelScoreMixin, LabelSets, check_features, empty_rows, is_ready
 from .._runtime import Array, Matrix, MatrixLike, batches, check_flag, check_integer, row_view
 from . import _scoring
+from ._options import Options
 
 #: Takes a batch of rows and their place among all. Returns rows x classes or, for two classes and
 #: one label a row, perhaps the second column alone.
@@ -38,11 +39,13 @@ def check_top_k(classifier: Any, k: int, probabilities: bool) -> None:
 class Predictor(LabelScoreMixin):
     """The half of `BaseClassifier` that predicts."""
 
-    n_jobs: int | None
     classes_: Array
     n_features_in_: int
     _indicator_format: Any
     _label_sets: LabelSets
+
+    def _options(self, **fixed: Any) -> Options:
+        raise NotImplementedError
 
     def _score(self, X: Matrix) -> BatchScorer:
         """Return the function that scores the batches of ``X``, as `_check_input` left it."""
@@ -212,7 +215,7 @@ class Predictor(LabelScoreMixin):
         parts = list(batches(X.shape[0], row_size, size))
         if len(parts) < 2:
             return [run(X, slice(None))]
-        if effective_n_jobs(self.n_jobs) == 1:
+        if effective_n_jobs(n_jobs := self._options().n_jobs) == 1:
             return [run(row_view(X, rows), rows) for rows in parts]
-        parallel = Parallel(self.n_jobs, require="sharedmem")
+        parallel = Parallel(n_jobs, require="sharedmem")
         return parallel(delayed(run)(row_view(X, rows), rows) for rows in parts)

@@ -1,5 +1,6 @@
 """Classifiers that weigh several kinds of evidence, as held-out rows suggest."""
 
+from . import _estimate  # Registers with estimate_memory.
 from ._adaptive import AdaptiveTransferClassifier
 from ._documents import Documents, Embedded
 from ._familiarity import Familiarity

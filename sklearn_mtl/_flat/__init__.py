@@ -1,6 +1,6 @@
 """Classifiers with one binary task a class, alone or borrowing from an external corpus."""
 
-from ._estimate import estimate_memory
+from ._estimate import MemoryEstimate, estimate, estimate_memory
 from ._joint import MultiHierarchyClassifier, MultiTaskClassifier
 from ._multi_task import MTLNeighborhoodClassifier
 from ._semi_supervised import SSLNeighborhoodClassifier

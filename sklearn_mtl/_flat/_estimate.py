@@ -1,6 +1,7 @@
 """The memory of a fit, estimated from a trial on a few of its classes."""
 
 from dataclasses import dataclass, fields
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
@@ -15,13 +16,6 @@ from ._semi_supervised import SSLNeighborhoodClassifier
 from ._single_task import STLClassifier
 from ._transfer import TLNeighborhoodClassifier
 
-#: Their classes do not depend on each other, so a few can stand for all.
-_ESTIMABLE = (
-    STLClassifier,
-    SSLNeighborhoodClassifier,
-    TLNeighborhoodClassifier,
-    MTLNeighborhoodClassifier,
-)
 _N_TRIED = 2 * WIDE
 
 
@@ -44,13 +38,15 @@ def estimate_memory(
 ) -> MemoryEstimate:
     """Estimate the memory that ``estimator.fit(X, y)`` would take, beyond that of its input.
 
-    It trains 64 classes, from the largest to the smallest, on all rows.
+    It trains 64 classes, from the largest to the smallest, on all rows, for each linear model of
+    the fit. Texts are vectorised, but not encoded.
 
     Parameters
     ----------
     estimator : estimator
         An `STLClassifier`, `SSLNeighborhoodClassifier`, `TLNeighborhoodClassifier` or
-        `MTLNeighborhoodClassifier`. It is left as it is.
+        `MTLNeighborhoodClassifier`; or an `AdaptiveTransferClassifier`, `TaxonomyClassifier` or
+        `TextClassifier`, whose estimates are rougher. It is left as it is.
     X, y, sample_weight, **external
         As for its ``fit``.
 
@@ -74,9 +70,24 @@ def estimate_memory(
     >>> estimate.peak < estimate.available
     True
     """
-    if not isinstance(estimator, _ESTIMABLE):
-        names = ", ".join(kind.__name__ for kind in _ESTIMABLE)
-        raise TypeError(f"estimate_memory takes one of {names}; got {type(estimator).__name__}.")
+    return estimate(estimator, X, y, sample_weight, **external)
+
+
+@singledispatch
+def estimate(estimator: Any, *data: Any, **external: Any) -> MemoryEstimate:
+    """Later layers register their classifiers here."""
+    names = ", ".join(kind.__name__ for kind in estimate.registry if kind is not object)
+    raise TypeError(f"estimate_memory takes one of {names}; got {type(estimator).__name__}.")
+
+
+@estimate.register(STLClassifier)
+@estimate.register(SSLNeighborhoodClassifier)
+@estimate.register(TLNeighborhoodClassifier)
+@estimate.register(MTLNeighborhoodClassifier)
+def _by_trial(
+    estimator: Any, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None, **external: Any
+) -> MemoryEstimate:
+    """The classes do not depend on each other, so a few can stand for all."""
     estimator._check_parameters()
     labels = encode_labels(y)
     by_size = np.argsort(-np.diff(labels.members.indptr), kind="stable")

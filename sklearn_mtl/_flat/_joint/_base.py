@@ -26,6 +26,7 @@ class JointClassifier(CoefMixin):
     """Base class. `_learn_weights` describes the tasks, and passes them to `_solve`."""
 
     loss: str
+    n_jobs: int | None
     regularizer: str
     coupling: float | None
     n_neighbors: int

@@ -106,9 +106,8 @@ class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
         """Match the classes afresh, so that held-out rows have no say in their neighbours."""
         X, positives = fold.training.X, fold.training.positives
         corpus = Corpus(matches.X, matches.labels.members.T)
-        return match_classes(
-            X, positives, corpus, self.k, self.similarity, self.n_jobs, self.device
-        )
+        how = fold.training.options.n_jobs, self.device
+        return match_classes(X, positives, corpus, self.k, self.similarity, *how)
 
     def _pull(self, model: Any, sources: Sparse, links: Sparse) -> tuple[Array, Sparse]:
         """Return each class's penalty under ``model``, and the point that it is about."""
