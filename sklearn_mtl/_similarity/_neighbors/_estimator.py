@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..._cuda import check_device, to_host, usable_device
-from ..._data import check_features
+from ..._data import check_features, is_ready
 from ..._runtime import (
     Array,
     MatrixLike,
@@ -139,10 +139,11 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         indices : ndarray of shape (n_queries, n_neighbors)
             Positions of the neighbours among the fitted rows.
         """
-        check_is_fitted(self)
+        if "_references" not in vars(self):  # The full checks take as long as one short query.
+            check_is_fitted(self)
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         check_integer("n_neighbors", k)
-        if X is not None:
+        if X is not None and not is_ready(self, X):
             X = check_features(self, to_host(X), reset=False)
         if k > self.n_samples_fit_ - (X is None):
             raise ValueError(

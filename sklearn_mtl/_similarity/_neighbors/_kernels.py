@@ -13,12 +13,16 @@ Indices are unsigned wherever loops are hot: numba then omits its test for negat
 
 import numpy as np
 
-from ..._runtime import Array, kernel
+from ..._runtime import Array, Rows, inlined, kernel
 
 #: Similarity of a vacant place in a heap. A real one is at least -1/3.
 VACANT = -0.5
 #: The block's queries are screened in runs of this many.
 _RUN = 64
+#: The most features that `look_up` treats as common.
+MOST_COMMON = 256
+#: Passing over this many references costs as much as going over one posting again.
+_SCAN_RATIO = 8
 
 
 @kernel
@@ -188,43 +192,107 @@ def scan_sparse(
 
 @kernel
 def look_up(
-    data: Array,
-    indices: Array,
-    indptr: Array,
+    queries: Rows,
     query_norms: Array,
-    values: Array,
-    posted: Array,
-    starts: Array,
+    columns: Rows,
+    slots: Array,
+    common: Rows,
+    common_lengths: Array,
     norms: Array,
     first_self: int,
     similarities: Array,
     neighbors: Array,
 ) -> None:
-    """Fill the heaps of CSR queries, one by one, from the CSC arrays of the references."""
-    dots = np.zeros(len(norms))
+    """Fill the heaps of CSR queries, one by one, from the arrays of a `Postings`.
+
+    A query's rare features are looked up. Its common ones would meet most references, yet add
+    little: at most the product of the two rows' lengths over those features. So they are multiplied
+    only with the references that this bound leaves a chance.
+    """
+    (data, indices, indptr), (values, posted, starts) = queries, columns
+    dots, spread = np.zeros(len(norms)), np.zeros(MOST_COMMON)
     for q in range(len(query_norms)):
-        best, rows, norm = similarities[q], neighbors[q], query_norms[q]
+        best, rows, norm, own = similarities[q], neighbors[q], query_norms[q], first_self + q
+        n_postings, length = 0, 0.0
         for j in range(indptr[q], indptr[q + 1]):
-            weight, feature = np.float64(data[j]), indices[j]
+            weight, feature = data[j], indices[j]
+            if slots[feature] >= 0:
+                spread[slots[feature]], length = weight, length + weight * weight
+            n_postings += starts[feature + 1] - starts[feature]
             for p in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
                 dots[posted[p]] += weight * values[p]
+
+        if length or _SCAN_RATIO * n_postings > len(norms):
+            # Any k references set a bar, and those that lead so far set a high one.
+            heap, floor = (best, rows), VACANT
+            for is_complete in (False, True):
+                extra = spread[: MOST_COMMON * is_complete]
+                slack = np.sqrt(length) * (1 + 1e-6) * is_complete
+                _offer(dots, extra, slack, common, common_lengths, norm, norms, own, floor, heap)
+                if is_complete or not length:
+                    break
+                floor = 1.0
+                for i, row in enumerate(rows):
+                    dot = dots[row] + _row_product(common, row, spread)
+                    floor, best[i] = min(floor, dot / (norm + norms[row] - dot)), VACANT
+            dots[:], spread[:] = 0, 0
+            continue
+
         # References that share nothing with the query matter only until it has k as good.
         for row in range(len(norms)):
             if best[0] >= 0:
                 break
             similarity = dots[row] / (norm + norms[row] - dots[row])
             dots[row] = 0
-            if similarity > best[0] and row != first_self + q:
+            if similarity > best[0] and row != own:
                 _replace_worst(best, rows, similarity, row)
         for feature in indices[indptr[q] : indptr[q + 1]]:
             for p in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
                 other = posted[p]
                 similarity = dots[other] / (norm + norms[other] - dots[other])
                 dots[other] = 0
-                if _better(similarity, other, best[0], rows[0]) and (
-                    similarity > 0 and other != first_self + q
-                ):
+                if _better(similarity, other, best[0], rows[0]) and similarity > 0 and other != own:
                     _replace_worst(best, rows, similarity, np.int64(other))
+
+
+@inlined
+def _row_product(rows: Rows, row: int, vector: Array) -> float:
+    (data, indices, indptr), total = rows, 0.0
+    for p in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+        total += vector[indices[p]] * data[p]
+    return total
+
+
+@inlined
+def _offer(
+    dots: Array,
+    extra: Array,
+    slack: float,
+    common: Rows,
+    lengths: Array,
+    norm: float,
+    norms: Array,
+    own: int,
+    floor: float,
+    heap: tuple[Array, Array],
+) -> None:
+    """Offer the references in order to a vacant heap, but for those below the similarity ``floor``.
+
+    Their products are ``dots + common @ extra``, whose second term is at most ``slack * lengths``.
+    """
+    best, rows = heap
+    bar = floor / (1 + floor) - 1e-12
+    for first in range(0, len(norms), _RUN):
+        start, stop = np.uint64(first), np.uint64(min(first + _RUN, len(norms)))
+        n_cleared = 0
+        for r in range(start, stop):  # This loop is SIMD.
+            n_cleared += dots[r] + slack * lengths[r] > bar * (norm + norms[r])
+        for r in range(start, stop if n_cleared else start):
+            if dots[r] + slack * lengths[r] > bar * (norm + norms[r]) and np.int64(r) != own:
+                dot = dots[r] + (_row_product(common, np.int64(r), extra) if len(extra) else 0.0)
+                similarity = dot / (norm + norms[r] - dot)
+                if similarity > best[0]:
+                    bar = max(bar, _replace_worst(best, rows, similarity, np.int64(r)))
 
 
 @kernel

@@ -12,7 +12,7 @@ On the CPU, a block is searched in one of three ways:
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -20,7 +20,7 @@ from joblib import delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
 from ..._cuda import most_similar
-from ..._runtime import Array, Matrix, Sparse, run_jobs
+from ..._runtime import Array, Matrix, Rows, Sparse, offsets, row_lengths, run_jobs, squared
 from . import _kernels
 
 #: Queries in a block. Their running products stay in the first-level cache.
@@ -33,6 +33,10 @@ _MIN_DENSITY = 0.03
 _TILE_SIZE = 2**21
 #: Look up this many queries or fewer, or blocks in which a reference value meets this many.
 _FEW_QUERIES, _FEW_MEETINGS = 16, 2
+#: A look-up may treat a feature as common if one in this many references has it, and this many.
+_COMMON_RATIO, _FEWEST_COMMON = 16, 100
+#: The common features' greatest share of the squared norms. More would loosen the bound.
+_COMMON_MASS = 0.03
 #: Below this many queries times stored values, starting workers costs more than it saves.
 _MIN_SHARED_WORK = 2**28
 #: Rounding may put a row at this distance from its own copy, or this far outside a radius.
@@ -45,6 +49,30 @@ class Resources(NamedTuple):
     n_jobs: int | None
     device: str
     verbose: int
+
+
+class Postings(NamedTuple):
+    """Sparse references by feature, but for the most common features, which are kept by row."""
+
+    columns: Rows
+    #: Each feature's column in ``common``, or -1.
+    slots: Array
+    common: Rows
+    common_lengths: Array
+
+    @classmethod
+    def of(cls, X: Sparse) -> Self:
+        columns, slots = X.tocsc(), np.full(X.shape[1], -1, np.int16)
+        counts = np.diff(columns.indptr)
+        frequent = np.flatnonzero(counts > max(X.shape[0] / _COMMON_RATIO, _FEWEST_COMMON))
+        frequent = frequent[np.argsort(-counts[frequent], kind="stable")[: _kernels.MOST_COMMON]]
+        masses = squared(columns[:, frequent].T).sum(axis=1)
+        chosen = frequent[masses.cumsum() < _COMMON_MASS * squared(X).sum()]
+        slots[chosen] = np.arange(len(chosen))
+        common, is_rare = columns[:, chosen].tocsr(), (slots < 0).repeat(counts)
+        values, posted, _ = _csr_arrays(columns, X.dtype)
+        rare = values[is_rare], posted[is_rare], offsets(counts * (slots < 0))
+        return cls(rare, slots, _csr_arrays(common, X.dtype), row_lengths(common))
 
 
 class References:
@@ -73,15 +101,16 @@ class References:
             width = len(self.columns) + 1
             indices = np.searchsorted(self.columns, X.indices)
             indices[np.append(self.columns, -1)[indices] != X.indices] = width - 1
-        X = sp.csr_array((data, indices, X.indptr), shape=(X.shape[0], width))
+        if self.binary or self.columns is not None or not isinstance(X, sp.sparray):
+            X = sp.csr_array((data, indices, X.indptr), shape=(X.shape[0], width))
         return X, _squared_norms(X.data, X.indptr)
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_transposed"}
+        return {name: value for name, value in vars(self).items() if name != "_postings"}
 
     @cached_property
-    def _transposed(self) -> tuple[Array, Array, Array]:
-        return _csr_arrays(self.X.tocsc(), np.dtype(np.float64))
+    def _postings(self) -> Postings:
+        return Postings.of(self.X)
 
     def search(self, queries: Matrix | None, k: int, resources: Resources) -> tuple[Array, Array]:
         """Return the distances and indices of each query's ``k`` nearest references.
@@ -96,6 +125,10 @@ class References:
     ) -> tuple[Array, Array]:
         X, norms = self.X, self.norms
         sparse, n_references = self.sparse, X.shape[0]
+        if sparse and resources.device == "cpu" and Q.shape[0] == 1:  # Planning would outlast it.
+            first_self = 0 if own else n_references
+            found = _look_up(Q, query_norms, first_self, k, slice(None), norms, *self._postings)
+            return _merge([found], k)
         # Single precision would lose the products of very large or very small values.
         moderate = all(n.min() > 1e-30 and n.max() < 1e30 for n in (norms, query_norms))
         dtype = np.result_type(Q.dtype, X.dtype) if moderate else np.dtype(np.float64)
@@ -114,7 +147,7 @@ class References:
         if not sparse:
             task, arrays = _scan_dense, (X, np.float32 if moderate else np.float64)
         elif _meets_little(Q, X):
-            task, arrays, n_parts = _look_up, self._transposed, 1
+            task, arrays, n_parts = _look_up, self._postings, 1
         else:
             task, arrays = _scan_sparse, (*_csr_arrays(X, dtype), X.shape[1])
         parts = _even_slices(n_references, n_parts)
@@ -184,11 +217,11 @@ def _look_up(
     k: int,
     part: slice,
     norms: Array,
-    *transposed: Array,
+    *postings: Any,
 ) -> tuple[Array, Array]:
     heaps = _vacant_heaps(len(query_norms), k)
     arrays = _csr_arrays(queries, np.dtype(np.float64))
-    _kernels.look_up(*arrays, query_norms, *transposed, norms, first_self, *heaps)
+    _kernels.look_up(arrays, query_norms, *postings, norms, first_self, *heaps)
     return heaps
 
 
@@ -268,7 +301,6 @@ def _vacant_heaps(n_queries: int, k: int) -> tuple[Array, Array]:
 
 def _merge(heaps: list[tuple[Array, Array]], k: int) -> tuple[Array, Array]:
     """Return the k best of one block's heaps as sorted distances and indices."""
-    similarities, neighbors = map(np.hstack, zip(*heaps, strict=True))
-    best = np.lexsort((neighbors, -similarities))[:, :k]
-    distances = np.maximum(1 - np.take_along_axis(similarities, best, axis=1), 0)
-    return distances, np.take_along_axis(neighbors, best, axis=1)
+    similarities, neighbors = (np.concatenate(parts, 1) for parts in zip(*heaps, strict=True))
+    best = np.arange(len(neighbors))[:, None], np.lexsort((neighbors, -similarities))[:, :k]
+    return np.maximum(1 - similarities[best], 0), neighbors[best]
