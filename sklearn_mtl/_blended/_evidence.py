@@ -3,22 +3,25 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import log_expit
 from sklearn.preprocessing import normalize
 
 from .._base import Training, scores
 from .._data import Hierarchy, cosines
-from .._runtime import Array, Sparse, incidence
+from .._runtime import Array, Matrix, Sparse, as_rows, as_tuples, incidence
 from .._similarity import TanimotoNeighbors
 from ._documents import Documents
 from ._examples import Examples
+from ._kernels import inherit, vote
 from ._names import Names
 from ._parts import fit_part
 from ._paths import Paths
+from ._shortlists import Draft
 from ._vectors import VectorModels
 
 #: The likeness and the number of each row's most similar training rows, as rows x voters.
 Voters = tuple[Array, Array]
+#: Of the classes' models, and of the ancestors'.
+Drafts = tuple[Draft | None, Draft | None]
 
 _N_VOTERS = 30
 #: The squared hinge, which the ancestors use, suits a stronger penalty than the logistic loss.
@@ -37,20 +40,28 @@ class Evidence:
     """Models of the classes and of their ancestors, the rows that vote, and the names."""
 
     def __init__(
-        self, training: Training, examples: Examples, lineage: Sparse, names: Names | None
+        self,
+        training: Training,
+        examples: Examples,
+        lineage: Sparse,
+        names: Names | None,
+        drafts: Drafts = (None, None),
     ) -> None:
         owner, members, weights = training.options, examples.members, examples.importance
         documents, self._names = examples.documents, names
+        X, kinship = documents.features, _kinship(lineage)
         self._own = fit_part(
-            training, documents.features, members, weights, class_weight="balanced"
+            training, X, members, weights, kinship, drafts[0], class_weight="balanced"
         )
         self._ancestors = None
         if lineage.shape[1]:
             self._ancestors = fit_part(
                 training,
-                documents.features,
+                X,
                 (lineage.T @ members).sign(),
                 weights,
+                _shares(lineage.T) @ kinship,
+                drafts[1],
                 alpha=_ANCESTOR_PENALTY * training.alpha,
                 loss="squared_hinge",
             )
@@ -74,6 +85,10 @@ class Evidence:
             weighted = (members * weights).tocsr()
             self._vectors = VectorModels.learn(documents.vectors, weighted, lineage, self._nearest)
 
+    def as_drafts(self, is_unseen: Array) -> Drafts:
+        """Offer the linear models to the evidence that has these further examples too."""
+        return Draft(self._own, is_unseen), self._ancestors and Draft(self._ancestors, is_unseen)
+
     def voters(self, documents: Documents) -> Voters:
         """Find the most similar training rows. Many rows at once are much faster."""
         distances, rows = self._voters.kneighbors(documents.terms.astype(np.float32, copy=False))
@@ -90,11 +105,10 @@ class Evidence:
         yield "only a name", self.is_only_named
 
         if self._ancestors is not None:
-            above = scores(documents.features, self._ancestors.coef_, self._ancestors.intercept_).T
-            yield "mean score of the ancestors", (self._means @ above).T
-            yield "score of the nearest ancestor", (self._nearest @ above).T
-            path = self._lineage @ log_expit(self._path_sharpness * above)
-            yield "log-probability of the path", path.T
+            mean, nearest, path = self._inherited(documents.features)
+            yield "mean score of the ancestors", mean
+            yield "score of the nearest ancestor", nearest
+            yield "log-probability of the path", path
             yield "log size of the ancestors", self._ancestor_sizes
             yield "number of ancestors", np.diff(self._lineage.indptr)
 
@@ -120,20 +134,31 @@ class Evidence:
                 yield "encoded name", name
                 yield "encoded name of the ancestor", above
 
+    def _inherited(self, X: Matrix) -> Array:
+        """Return what each class has of its ancestors' scores, as `inherit` does."""
+        assert self._ancestors is not None
+        above = scores(X, self._ancestors.coef_, self._ancestors.intercept_)
+        sharp = self._path_sharpness * above
+        # SciPy's log_expit takes several times as long.
+        logarithms = np.minimum(sharp, 0) - np.log1p(np.exp(-np.abs(sharp)))
+        # Both hold shares in the places of the lineage.
+        means, shares = self._means, (self._means.data, self._nearest.data)
+        out = np.empty((3, len(above), len(self.log_sizes)))
+        inherit(means.indptr, means.indices, shares, above, logarithms, out)
+        return out
+
     def _votes(self, likeness: Array, voters: Array) -> Array:
         """Return the two kinds of vote, and the likeness of each class's nearest voter."""
-        starts = self._ballots.indptr[voters.ravel()]
-        counts = self._ballots.indptr[voters.ravel() + 1] - starts
-        entries = (starts + counts - counts.cumsum()).repeat(counts) + np.arange(counts.sum())
-        cast_by = np.arange(voters.size).repeat(counts)
-        places = cast_by // voters.shape[1], self._ballots.indices[entries]
-        votes = np.zeros((3, len(voters), self._ballots.shape[1]), np.float32)
-        for tally, power in zip(votes, self._vote_powers, strict=False):
-            shares = likeness**power
-            shares /= np.maximum(shares.sum(axis=1, keepdims=True), np.finfo(shares.dtype).tiny)
-            np.add.at(tally, places, shares.ravel()[cast_by] * self._ballots.data[entries])
-        np.maximum.at(votes[2], places, likeness.ravel()[cast_by])
+        votes = np.zeros((3, len(voters), len(self.log_sizes)), np.float32)
+        vote(as_rows(self._ballots), likeness, voters, tuple(self._vote_powers), votes)
         return votes
+
+
+def _kinship(lineage: Sparse) -> Array:
+    """Return each class's place in a depth-first walk of the hierarchy."""
+    broad_first = lineage[:, np.argsort(-lineage.sum(axis=0), kind="stable")].sorted_indices()
+    paths = as_tuples(broad_first.indices, broad_first.indptr)
+    return np.argsort(sorted(range(len(paths)), key=paths.__getitem__))
 
 
 def _shares(matrix: Sparse) -> Sparse:

@@ -5,6 +5,7 @@ from typing import Any
 from .._base import Training
 from .._flat import STLClassifier
 from .._runtime import Array, Matrix, Sparse
+from ._shortlists import Draft, ShortlistedClassifier
 
 #: Models that only feed or tune others gain nothing from a closer solution.
 ROUGH_TOL = 0.05
@@ -18,11 +19,16 @@ def fit_part(
     X: Matrix,
     members: Sparse,
     weights: Array | None = None,
+    kinship: Array | None = None,
+    draft: Draft | None = None,
     **parameters: Any,
 ) -> STLClassifier:
-    """Fit a model with a score for every row of ``members``, which is classes x rows."""
+    """Fit a model with a score for every row of ``members``, which is classes x rows.
+
+    Classes whose ``kinship`` is close are taken to be alike; by default, those that are neighbours.
+    """
     owner, is_cheap = training.options, X.size * members.shape[0] <= _STEADY_WORK
-    model = STLClassifier(
+    model = ShortlistedClassifier(
         alpha=training.alpha,
         tol=_STEADY_TOL if is_cheap else max(owner.tol, ROUGH_TOL),
         prune=owner.prune,
@@ -35,6 +41,8 @@ def fit_part(
     )
     model.set_params(**parameters)
     with training.log.task("part"):
-        model.fit(X, members.T, weights)
+        model._fit(X, members.T, weights, kinship=kinship, draft=draft)
     training.log.record(model.n_iter_, model.dual_gap_)
-    return model
+    plain = STLClassifier()  # How it was trained is no concern of a stored model.
+    plain.__dict__ = model.__dict__
+    return plain

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, softmax
 from sklearn.utils import gen_batches
 
 from .._base import Training, top_k
@@ -47,6 +47,8 @@ class _HeldOut:
     importance: Array
     #: The classes that have a row in this fold's batches.
     can_be_true: Array
+    #: The examples that the evidence lacks.
+    is_unseen: Array
 
     def kinds(self) -> Iterator[tuple[str, Array]]:
         return self.evidence.of(self.documents, self.voters)
@@ -71,8 +73,9 @@ class Scorer:
         if batches := list(_held_out(training, examples, lineage, names)):
             self._blend(batches)
             (self._calibrate_labels if self._is_multi_label else self._calibrate_softmax)(batches)
+        drafts = batches[-1].evidence.as_drafts(batches[-1].is_unseen) if batches else (None, None)
         batches.clear()  # Their models are as large as the next.
-        self.evidence = Evidence(training, examples, lineage, names)
+        self.evidence = Evidence(training, examples, lineage, names, drafts)
         one = examples.documents[:1]
         kinds = self.evidence.of(one, self.evidence.voters(one))
         self.weights = {name: self.weights[name] for name, _ in kinds}
@@ -88,7 +91,9 @@ class Scorer:
                 - self._thresholds
             )
         tempered = temper(total, self._tempering)
-        return log_softmax(tempered, axis=1) if self._is_normalised else tempered
+        if self._is_normalised:  # Each row's best is 0 already.
+            tempered -= np.log(np.exp(tempered).sum(axis=1, keepdims=True))
+        return tempered
 
     def probabilities(self, scores: Array) -> Array:
         return expit(scores + self._thresholds) if self._is_multi_label else softmax(scores, axis=1)
@@ -167,6 +172,7 @@ def _held_out(
         train = _leave_only_names(examples, train, test)
         evidence = Evidence(training, examples[train], lineage, names)
         (likeness, voters), can_be_true = evidence.voters(documents), truth.sum(axis=0) > 0
+        is_unseen = np.bincount(train, minlength=len(examples)) == 0
         for rows in gen_batches(len(test), max(1, _BATCH_SCORES // members.shape[0])):
             yield _HeldOut(
                 evidence,
@@ -175,6 +181,7 @@ def _held_out(
                 truth[rows].toarray(),
                 examples.importance[test[rows]],
                 can_be_true,
+                is_unseen,
             )
 
 

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 from .._base import Training, typical_length
 from .._data import ConcatenatedLabels, Corpus, Labels, encode_external_labels
 from .._flat import STLClassifier
-from .._runtime import Array, Matrix, Sparse, offsets, row_lengths
+from .._runtime import Array, Matrix, Sparse, csr_rows, offsets, row_lengths, side_by_side
 from ._examples import Examples
 from ._parts import ROUGH_TOL, fit_part
 
@@ -59,11 +59,12 @@ class Topics:
     def profiles(self, X: Matrix) -> Sparse:
         """Return CSR rows x external classes."""
         if not self.strength:
-            return sp.csr_array((X.shape[0], len(self.classes)), dtype=X.dtype)
+            nothing = np.empty(0, X.dtype)
+            return csr_rows(nothing, nothing, np.zeros(X.shape[0] + 1), len(self.classes))
         batches = self.model._in_batches(X, lambda scores, _: self._profiles(scores))
         shares, columns, lengths = map(np.concatenate, zip(*batches, strict=True))
         shares *= self.scale * self.strength**0.5
-        return sp.csr_array((shares, columns, offsets(lengths)), (X.shape[0], len(self.classes)))
+        return csr_rows(shares, columns, offsets(lengths), len(self.classes))
 
     def _profiles(self, scores: Array) -> tuple[Array, Array, Array]:
         """Return the values and columns of the rows' profiles, end to end, and their numbers."""
@@ -71,11 +72,11 @@ class Topics:
         scores = np.concatenate([scores, np.zeros_like(scores[:, :1])], axis=1)
         size = min(self.size, scores.shape[1] - 1)
         best = np.argpartition(-scores, size, axis=1)[:, : size + 1]
-        kept = np.take_along_axis(scores, best, axis=1)
+        kept = scores[np.arange(len(best))[:, None], best]
         top = kept.max(axis=1, keepdims=True)
         shares = np.exp((kept - top) / self.temperature)
         shares -= shares[:, -1:].copy()
-        lengths = np.linalg.norm(shares, axis=1, keepdims=True)
+        lengths = np.sqrt(np.vecdot(shares, shares))[:, None]
         shares *= np.sqrt(top - kept[:, -1:]) / np.where(lengths > 0, lengths, 1)
         is_class = best < scores.shape[1] - 1
         return shares[is_class], best[is_class], is_class.sum(axis=1)
@@ -109,7 +110,7 @@ def with_profiles(X: Matrix, topics: list[Topics]) -> Matrix:
     """Append the profiles to X as further columns."""
     if not topics:
         return X
-    return sp.hstack([sp.csr_array(X), *(part.profiles(X) for part in topics)], "csr")
+    return side_by_side([X, *(part.profiles(X) for part in topics)])
 
 
 def _best_strength(
@@ -117,7 +118,7 @@ def _best_strength(
     examples: Examples,
     others: list[Topics],
     topics: Topics,
-    target_model: dict[str, object],
+    target_model: dict[str, Any],
 ) -> float:
     """Return the strength that ranks held-out rows best, or 0 unless it clearly helps."""
     members, random_state = examples.members, training.random_state

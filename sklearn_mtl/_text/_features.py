@@ -3,11 +3,10 @@
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from .._blended import Embedded
-from .._runtime import Array, MatrixLike, Sparse
+from .._runtime import Array, MatrixLike, Sparse, csr_rows, offsets, side_by_side
 from ._encoder import as_encoder
 from ._ngrams import NgramVectorizer
 from ._texts import check_texts
@@ -86,9 +85,10 @@ class TextFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
         share = self.share * np.sqrt(self.n_characters / np.maximum(lengths, self.n_characters))
         masses = (1 - share) * words[1], share * characters[1]
         for (rows, _), mass in zip((words, characters), masses, strict=True):
-            rows.data *= np.sqrt(mass, dtype=np.float32).repeat(np.diff(rows.indptr))
+            rows.data *= np.sqrt(mass, dtype=np.float32).repeat(rows.indptr[1:] - rows.indptr[:-1])
         known = masses[0] + masses[1]
         # A text with nothing known is an empty row.
-        unknown = np.sqrt(np.where((known > 0) & (known < 1 - 1e-6), 1 - known, 0))
-        rest = sp.csr_array(unknown.astype(np.float32)[:, None])
-        return sp.hstack([sp.csr_array(words[0]), sp.csr_array(characters[0]), rest], "csr")
+        has_rest = (known > 0) & (known < 1 - 1e-6)
+        values = np.sqrt(1 - known[has_rest]).astype(np.float32)
+        rest = csr_rows(values, np.zeros(len(values), np.int32), offsets(has_rest), 1)
+        return side_by_side([words[0], characters[0], rest])

@@ -127,8 +127,8 @@ class References:
         sparse, n_references = self.sparse, X.shape[0]
         if sparse and resources.device == "cpu" and Q.shape[0] == 1:  # Planning would outlast it.
             first_self = 0 if own else n_references
-            found = _look_up(Q, query_norms, first_self, k, slice(None), norms, *self._postings)
-            return _merge([found], k)
+            heaps = _look_up(Q, query_norms, first_self, k, slice(None), norms, *self._postings)
+            return _merge([heaps], k)
         # Single precision would lose the products of very large or very small values.
         moderate = all(n.min() > 1e-30 and n.max() < 1e30 for n in (norms, query_norms))
         dtype = np.result_type(Q.dtype, X.dtype) if moderate else np.dtype(np.float64)
