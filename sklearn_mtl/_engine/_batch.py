@@ -61,6 +61,7 @@ def solve(
         parts = (tasks[blocks[number]] for number in numbers)
         own_seeds = seeds[list(numbers)]
         if device == "cpu":
+            design.split  # noqa: B018  Made once here, and not by every worker.
             jobs = (
                 delayed(solve_block)(design, part, settings, seed, cancellation)
                 for part, seed in zip(parts, own_seeds, strict=True)
@@ -110,7 +111,7 @@ def _check_memory(
     report: Callable[[str], None] | None,
 ) -> _footprint.WeightsWatch:
     """Refuse what is known not to fit, and return a watch on the rest."""
-    rows, n_used, has_prior = design.rows, len(design.used), tasks.prior is not None
+    rows, n_used, has_prior = design.matrix, len(design.used), tasks.prior is not None
     width = WIDE if len(tasks) > NARROW else NARROW
     data = _footprint.note("design", _footprint.design_bytes(rows, n_used))
     block = _footprint.note("block", _footprint.block_bytes(rows, n_used, width, has_prior))

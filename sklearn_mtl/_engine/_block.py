@@ -22,6 +22,8 @@ WIDE, NARROW = 32, 8
 
 #: A gap that closes ever more slowly must not use up the iterations that Newton's method needs.
 _MAX_DUAL_ITERATIONS = 500
+#: Unscaled columns make the gap erratic for about this many passes.
+_UNSCALED_GRACE = 40
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Progress:
         The share of the objective that the gaps are measured against: see `Signal`.
     gaps : ndarray of shape (width,)
         The relative duality gaps after the last iteration, divided by ``stake``.
+    grace : float
+        The passes that dual ascent is given before its rate of progress is judged.
     """
 
     def __init__(self, design: Design, tasks: Tasks, settings: Settings) -> None:
@@ -69,8 +73,8 @@ class Progress:
         #: The gap that dual ascent aims for.
         self.tol = max(settings.tol, FINEST_TOL)
         # Roughly what Newton's method would cost, in passes of dual ascent.
-        n_rows, n_coordinates = design.rows.shape
-        self._patience = 100 if can_factorise(n_rows, n_coordinates, design.rows.nnz) else 1000
+        self._patience = 100 if can_factorise(*design.shape, design.matrix.size) else 1000
+        self.grace = self._patience / 10
         # The first rate of progress is judged as if the gap had started at 1.
         self._history = [(0.0, 1.0)]
 
@@ -91,8 +95,7 @@ class Progress:
         goal = max(wanted, FINEST_TOL)
         if gaps.max() <= goal or self.n_iter >= min(self._settings.max_iter, _MAX_DUAL_ITERATIONS):
             return False
-        is_early = passes <= self._patience / 10
-        return is_early or _passes_to_go(self._history, goal) <= self._patience
+        return passes <= self.grace or _passes_to_go(self._history, goal) <= self._patience
 
 
 def solve_block(
@@ -101,6 +104,8 @@ def solve_block(
     """Solve at most `WIDE` tasks by dual ascent, and those that it leaves by Newton's method."""
     block, progress = lay_out(design, tasks, settings), Progress(design, tasks, settings)
     dual = DualAscent(design, block, progress.tol, seed)
+    if design.split.is_unscaled:
+        progress.grace = _UNSCALED_GRACE
     while True:
         cancellation.poll()
         dual.iterate()

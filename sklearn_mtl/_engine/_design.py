@@ -11,6 +11,8 @@ else is a linear change of variables, made here once for the whole batch:
   cache lines and pages.
 - The weights of the features that only one row has are always proportional to that row, so they
   collapse into one coordinate. In text, that is over half of all features.
+
+Dense rows stay an array, from which only unused features are left out.
 """
 
 from collections.abc import Sequence
@@ -23,6 +25,7 @@ import scipy.sparse as sp
 from .._runtime import Array, Matrix, Rows, Sparse, index_dtype, kernel_arrays
 from ._compaction import append_mixed, collapse, gather, project, raise_to_largest
 from ._footprint import require_design
+from ._heavy import Split, heavy_coordinates, split_rows
 from ._lanes import as_lanes, zeros
 from ._sweeps import multiply
 
@@ -30,17 +33,16 @@ from ._sweeps import multiply
 MAX_FEATURES = 2**28
 #: Weights are float32, and so are the squares of the values.
 MAX_VALUE = 1e15
-#: As in dual.cu.
-MAX_HEAVY = 4
-_HEAVY_SHARE = 0.05
+#: Arrays stay dense if they have this many columns, and this share of their entries is not zero.
+_DENSE_WIDTH, _DENSE_SHARE = 32, 0.25
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
     """Rows in solver coordinates, and the maps between coordinates and weights."""
 
-    #: float32 CSR, rows x coordinates.
-    rows: Sparse
+    #: float32, rows x coordinates: CSR, or an array.
+    matrix: Matrix
     squared_norms: Array
     #: The number of weights of a task: features and intercept, for each corpus that is reported.
     n_weights: int
@@ -52,14 +54,40 @@ class Design:
     readout: Sparse
     #: Of the same shape: ``coordinates = readin.T @ weights``, if every corpus is reported.
     readin: Sparse
-    #: The few coordinates that hold much of the rows' squared norms, as a rule the intercepts.
-    heavy: Array
-    #: Their values, as rows x heavy coordinates.
-    heavy_values: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.matrix.shape
+
+    @property
+    def is_dense(self) -> bool:
+        return isinstance(self.matrix, np.ndarray)
+
+    @cached_property
+    def rows(self) -> Sparse:
+        """The rows as CSR, for solvers that know no other form."""
+        return _for_kernels(sp.csr_array(self.matrix)) if self.is_dense else self.matrix
+
+    @cached_property
+    def split(self) -> Split:
+        """The rows as dual ascent takes them."""
+        return split_rows(self.matrix, self.squared_norms)
+
+    @cached_property
+    def heavy(self) -> Array:
+        """The coordinates that lag on the card, as a rule the intercepts."""
+        return heavy_coordinates(self.rows)
+
+    @cached_property
+    def heavy_values(self) -> Array:
+        """Their values, as rows x heavy coordinates."""
+        return self.rows[:, self.heavy].toarray()
 
     @cached_property
     def precise_rows(self) -> Matrix:
         """The rows in float64, dense if BLAS would be faster on them."""
+        if self.is_dense:
+            return self.matrix.astype(np.float64)
         rows = _with_data(self.rows, self.rows.data.astype(np.float64))
         return rows.toarray() if 5 * rows.nnz > rows.shape[0] * rows.shape[1] else rows
 
@@ -77,14 +105,16 @@ class Design:
         """
         if weights.shape[1] != self.n_weights:
             raise ValueError(f"Weights of shape {weights.shape} do not fit this design.")
-        readin, out = self.readin, zeros(self.rows.shape[1], max(width, weights.shape[0]))
+        readin, out = self.readin, zeros(self.shape[1], max(width, weights.shape[0]))
         entries = kernel_arrays(weights, np.float32)
         project(entries, self._places, (readin.indptr, readin.indices, readin.data), out)
         return out
 
     def scores(self, coordinates: Array) -> Array:
         """Return ``rows @ coordinates``, for float32 coordinates x lanes."""
-        rows, out = self.rows, zeros(self.rows.shape[0], coordinates.shape[1])
+        rows, out = self.matrix, zeros(self.shape[0], coordinates.shape[1])
+        if self.is_dense:
+            return np.matmul(rows, coordinates, out=out)
         multiply((rows.indptr, rows.indices, rows.data), as_lanes(coordinates), as_lanes(out))
         return out
 
@@ -101,13 +131,38 @@ def make_design(
     reports the first or, with ``report_all``, all of them end to end. ``intercept_scaling`` is 0
     for no intercept.
     """
-    require_design(corpora, mixing)
+    is_dense = mixing is None and all(map(_is_dense, corpora))
+    require_design(corpora, mixing, is_dense)
+    if is_dense:
+        return _dense_design(corpora, intercept_scaling)
     if mixing is not None:
         return _mixed_design(corpora, intercept_scaling, mixing, len(mixing) if report_all else 1)
     design = make_local_design(single_precision(corpora, intercept_scaling), intercept_scaling)
     order = np.argsort(design.used)
     used, readout = design.used[order], _for_kernels(design.readout[order])
     return replace(design, used=used, reach=design.reach[order], readout=readout, readin=readout)
+
+
+def _is_dense(X: Matrix) -> bool:
+    if not isinstance(X, np.ndarray) or X.shape[1] < _DENSE_WIDTH:
+        return False
+    sample = X[:: 1 + len(X) // 100]
+    return bool(np.count_nonzero(sample) > _DENSE_SHARE * sample.size)
+
+
+def _dense_design(corpora: Sequence[Array], intercept_scaling: float) -> Design:
+    """Keep the rows as an array, with a coordinate for each column that is used."""
+    reach = np.max([np.maximum(X.max(axis=0), -X.min(axis=0)) for X in corpora], axis=0)
+    _check_range(len(reach), max(reach.max(), intercept_scaling))
+    rows = np.empty((sum(map(len, corpora)), len(reach) + 1), np.float32)
+    np.concatenate(corpora, out=rows[:, :-1])
+    rows[:, -1] = intercept_scaling
+    reach = np.append(reach, np.inf if intercept_scaling else 0).astype(np.float32)
+    if len(used := np.flatnonzero(reach)) < len(reach):
+        rows = rows.take(used, axis=1)
+    readout = _for_kernels(sp.eye_array(len(used), format="csr"))
+    squared_norms = np.einsum("ij,ij->i", rows, rows)
+    return Design(rows, squared_norms, len(reach), used, reach[used], readout, readout)
 
 
 def _mixed_design(
@@ -151,17 +206,20 @@ def _mixed_design(
 
 def single_precision(corpora: Sequence[Matrix], intercept_scaling: float) -> Sparse:
     """Stack the rows of ``corpora`` for `make_local_design`, or refuse what is out of range."""
-    n_features = corpora[0].shape[1]
-    if n_features > MAX_FEATURES:
-        raise ValueError(f"X has {n_features} features; the limit is {MAX_FEATURES}. Hash them.")
     parts = [sp.csr_array(X) for X in corpora]
     rows = sp.vstack(parts, "csr") if len(parts) > 1 else parts[0]
     largest = max(rows.data.max(initial=intercept_scaling), -rows.data.min(initial=0))
+    _check_range(rows.shape[1], largest)
+    return _for_kernels(rows)
+
+
+def _check_range(n_features: int, largest: float) -> None:
+    if n_features > MAX_FEATURES:
+        raise ValueError(f"X has {n_features} features; the limit is {MAX_FEATURES}. Hash them.")
     if largest > MAX_VALUE:
         raise ValueError(
             f"Feature values reach {largest:g}; the limit is {MAX_VALUE:g}. Scale them."
         )
-    return _for_kernels(rows)
 
 
 def make_local_design(
@@ -216,16 +274,7 @@ def _renumber(
     )
     used, reach, readout = used[:n_used], reach[:n_used], _for_kernels(readout)
     rows = _for_kernels(rows)
-    return Design(rows, squared_norms, n_weights, used, reach, readout, readout, *_heavy(rows))
-
-
-def _heavy(rows: Sparse) -> tuple[Array, Array]:
-    """Return the heavy coordinates, as judged on a sample of the rows, and their values."""
-    sample = rows[:: 1 + rows.shape[0] // 1000]
-    masses = np.bincount(sample.indices, np.square(sample.data, dtype=np.float64))
-    heavy = np.flatnonzero(masses > _HEAVY_SHARE * masses.sum())
-    heavy = heavy[np.argsort(-masses[heavy], kind="stable")[:MAX_HEAVY]]
-    return heavy, rows[:, heavy].toarray()
+    return Design(rows, squared_norms, n_weights, used, reach, readout, readout)
 
 
 def _mix(rows: Sparse, mix: Array) -> Sparse:

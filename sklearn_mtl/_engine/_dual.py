@@ -1,15 +1,20 @@
 """Dual coordinate ascent on a block of tasks.
 
-The solver keeps ``u(a)`` (see `Block`). A visit to row i maximises ``D`` over ``a_i`` alone, in
-every lane at once (Hsieh et al. 2008; Shalev-Shwartz and Zhang 2013). `Schedule` picks the rows.
+A visit to row i maximises ``D`` (see `Block`) over ``a_i`` alone, in every lane at once (Hsieh et
+al. 2008; Shalev-Shwartz and Zhang 2013). `Schedule` picks the rows.
 
-A *heavy* coordinate, such as the intercept, lets every step jolt the scores of all other rows. So
-the primal point ``u = u(a) - lag`` takes only a small part of a step there at once, and the rest
-over the following visits. This is the proximal point method with a steadily moving centre, and it
-saves about a third of the visits. The duality gap is::
+A *heavy* direction (see `Split`) lets every step jolt the scores of all other rows. So the primal
+point ``u = u(a) - lag`` takes only a small part of a step there at once, and the rest over the
+following visits. This is the proximal point method with a steadily moving centre. It saves about a
+third of the visits on text, and makes an unscaled column behave like a scaled one. The gap is::
 
     P(u) - D(a) = |lag|^2 / 2 + sum_i |c_i| (loss(m_i) - gain(a_i) + a_i m_i)
+
+An unscaled column magnifies its lag too much for that to become small. But any duals bound the
+optimum, so the gap is then measured at nearby ones that have next to no lag: see `balance`.
 """
+
+from functools import partial
 
 import numpy as np
 
@@ -18,14 +23,18 @@ from . import _lanes, _losses
 from ._design import Design
 from ._lanes import as_lanes
 from ._schedule import FOCUS_SHARE, OPENING_SHARE, Schedule, Step, opening_visits
-from ._sweeps import draw_order, plan_visits, sweep
+from ._sweeps import draw_order, multiply_transposed, plan_visits, sweep
 from ._tasks import Block, relative_gaps
+from ._tiles import TILE, sweep_tiles
+from ._unscaled import Leaps, balance
 
 #: float32 cannot certify a much smaller relative gap.
 FINEST_TOL = 1e-5
 
 #: The part of the lag that one sweep makes up.
 CATCH_UP = 0.5
+#: Unscaled directions have further to go, and oscillate unless they lag less than the others.
+_UNSCALED_MOBILITY, _UNSCALED_CATCH_UP = 4.0, 0.8
 
 #: A full sweep shuffles runs of up to this many rows, which memory delivers faster.
 _RUN = 32
@@ -40,47 +49,96 @@ class DualAscent:
     gaps : ndarray of shape (width,)
         Relative duality gaps after the last iteration.
     sums : ndarray of shape (n_coordinates, width)
-        ``u(a)``.
+        The primal point after the last iteration.
     passes : float
         The work so far, in passes over the rows.
     """
 
     def __init__(self, design: Design, block: Block, tol: float, seed: int) -> None:
         self._design, self._block, self._schedule = design, block, Schedule(tol)
+        self._tol, self._is_measured = tol, False
         self._random = np.random.default_rng(seed)
         n_rows, width = block.costs.shape
         self.gaps, self.passes = np.full(width, np.inf), 0.0
-        self.sums = _lanes.zeros(design.rows.shape[1], width)
-        self._duals = _lanes.zeros(n_rows, width)
-        self._lags = _lanes.zeros(len(design.heavy), width)
+        self._split = split = design.split
+        n_coordinates, n_heavy = design.shape[1], len(split.scales)
+        # During sweeps `sums` is the light part of the point, and the heavy part follows it.
+        weights = _lanes.zeros(n_coordinates + n_heavy, width)
+        self.sums, self._heavy = weights[:n_coordinates], weights[n_coordinates:]
+        self._duals, self._lags = _lanes.zeros(n_rows, width), _lanes.zeros(n_heavy, width)
         self._relevance, self._totals = _lanes.zeros(1, width), _lanes.zeros(3, width)
-        self._row_gaps, self._row_stiffness, self._visits = np.zeros((3, n_rows), np.float32)
+        self._notes, self._visits = np.zeros((2, n_rows), np.float32), np.zeros(n_rows, np.float32)
         self._order = np.empty(2 * n_rows, np.int64)
-        arrays = block.costs, block.offsets, self._duals, self.sums, self._lags, self._relevance
+        arrays = block.costs, block.offsets, self._duals, weights, self._lags, self._relevance
         self._lanes = tuple(map(as_lanes, (*arrays, self._totals)))
+        if design.is_dense:
+            room = np.zeros(TILE, np.int64), np.zeros((TILE, TILE), np.float32)
+            scratch = as_lanes(_lanes.zeros(TILE, width))
+            self._kernel = partial(sweep_tiles, split.rows, *room, scratch)
+        else:
+            rows = split.rows.indptr, split.rows.indices, split.rows.data
+            self._kernel = partial(sweep, rows, split.light_norms, split.support, split.values)
+        self._leaps = Leaps(block, split)
+        self._mobility = np.ones(len(weights) if design.is_dense else n_heavy, np.float32)
         if block.start is None:
             self._open()
         else:
             self._resume(block.start)
         self._relevance[0] = relevance(self._totals[1])
+        self._light = self.sums[split.support]
 
     def iterate(self) -> None:
         """Follow the schedule up to its next measurement."""
-        step = None
+        support, directions, step = self._split.support, self._split.directions, None
+        self.sums[support] = self._light
+        if self._split.is_unscaled and self._is_measured:
+            self._leaps.take(self._duals, self._heavy, self._lags, self.gaps > self._tol)
         while step is not Step.MEASURE:
             step = self._schedule.step
-            self._sweep(self._rows_for(step), step)
-            gap, primal, n_responsive = self._totals
             if step is Step.MEASURE:
-                self.gaps = measured_gaps(gap, primal, self._lags)
+                self._measure()
+            else:
+                self._sweep(self._rows_for(step), step)
+            gap, primal, n_responsive = self._totals
             if step is not Step.FOCUSED:
                 self._relevance[0] = relevance(primal)
             self._schedule.advance(gap * self._relevance[0], n_responsive, self.passes)
+        self._light = self.sums[support]
+        # Rounding leaves a trace of the heavy directions in the light part of dense rows.
+        self.sums[support] += directions @ (self._heavy - directions.T @ self._light)
 
     def finish(self) -> Array:
-        """Return the coordinates, as coordinates x lanes. The solver cannot go on after this."""
-        self.sums[self._design.heavy] -= self._lags
+        """Return the coordinates, as coordinates x lanes."""
         return self.sums
+
+    def _measure(self) -> None:
+        """Set the gaps by a pass that takes no steps."""
+        duals, lags, light_lags = self._duals, self._lags, np.zeros_like(self.sums[:0])
+        if self._split.is_unscaled:
+            duals = self._duals.copy()
+            change, lags = balance(self._block, self._split, duals, lags)
+            self._duals += change
+            light_lags = self._light_sums(self._block.costs * change)
+        self._sweep(self._rows_for(Step.MEASURE), Step.MEASURE)
+        # The sweep took u(a).u for |u|^2.
+        gap, primal, _ = self._totals
+        primal -= _inner(lags, self._heavy) / 2
+        primal -= _inner(light_lags, self.sums[: len(light_lags)]) / 2
+        behind = (_inner(lags, lags) + _inner(light_lags, light_lags)) / 2
+        self.gaps, self._is_measured = relative_gaps(gap + behind, primal), True
+        if duals is not self._duals:
+            self._duals[:] = duals
+
+    def _light_sums(self, factors: Array) -> Array:
+        """Return the light part of ``rows.T @ factors``."""
+        rows = self._split.rows
+        if self._design.is_dense:
+            return rows[:, : len(self.sums)].T @ factors
+        sums = _lanes.zeros(*self.sums.shape)
+        arrays = rows.indptr, rows.indices, rows.data
+        multiply_transposed(arrays, as_lanes(factors), as_lanes(sums))
+        sums[self._split.support] = 0
+        return sums
 
     def _open(self) -> None:
         """Fit the positive rows against a sample of the others."""
@@ -102,7 +160,11 @@ class DualAscent:
         pull = np.einsum("it,it,it->t", block.costs, duals, scores, dtype=np.float64)
         length = np.square(start, dtype=np.float64).sum(axis=0)
         self._duals[:] = duals * (length / np.maximum(np.maximum(pull, length), 1e-300))
-        self.sums[:] = self._design.rows.T @ (block.costs * self._duals)
+        split, factors = self._split, block.costs * self._duals
+        self.sums[:], sums = self._light_sums(factors), split.values.T @ factors
+        guess = split.directions.T @ start[split.support]
+        self._heavy[:] = guess + split.scales[:, None] * (sums - guess)
+        self._lags[:] = sums - self._heavy
         self._sweep(self._rows_for(Step.MEASURE), Step.MEASURE)
 
     def _rows_for(self, step: Step) -> Array:
@@ -110,7 +172,7 @@ class DualAscent:
         if step is Step.MEASURE:
             return np.arange(n_rows)
         if step is Step.FOCUSED:
-            plan_visits(self._row_gaps, self._row_stiffness, FOCUS_SHARE * n_rows, self._visits)
+            plan_visits(*self._notes, FOCUS_SHARE * n_rows, self._visits)
             return self._draw()
         run = min(_RUN, 1 + n_rows // _MIN_RUNS)
         starts = self._random.permutation(np.arange(0, n_rows, run))
@@ -122,21 +184,21 @@ class DualAscent:
         return self._order[:count]
 
     def _sweep(self, order: Array, step: Step) -> None:
-        design, rows = self._design, self._design.rows
-        sweep(
-            (rows.indptr, rows.indices, rows.data),
-            design.squared_norms,
-            design.heavy_values,
-            self._block.loss,
-            *self._lanes,
-            order,
-            step is not Step.MEASURE,
-            np.float32(self._schedule.damping),
-            np.float32(CATCH_UP / max(len(order), 1)),
-            self._row_gaps,
-            self._row_stiffness,
+        scales, update = self._split.scales, step is not Step.MEASURE
+        prompt = 1 - self._schedule.damping
+        mobility = np.where(scales < 1, min(_UNSCALED_MOBILITY * prompt, 1) * scales, prompt)
+        self._mobility[len(self._mobility) - len(scales) :] = mobility
+        catch_up = np.where(scales < 1, _UNSCALED_CATCH_UP * scales, CATCH_UP) / max(len(order), 1)
+        catch_up = catch_up.astype(np.float32)
+        self._totals[:] = 0
+        self._kernel(
+            self._block.loss, self._lanes, order, update, self._mobility, catch_up, self._notes
         )
         self.passes += len(order) / len(self._visits)
+
+
+def _inner(left: Array, right: Array) -> Array:
+    return np.einsum("jt,jt->t", left, right, dtype=np.float64)
 
 
 def measured_gaps(gap: Array, primal: Array, lags: Array) -> Array:

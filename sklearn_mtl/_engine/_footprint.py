@@ -40,8 +40,11 @@ def note(part: str, amount: float) -> float:
     return amount
 
 
-def require_design(corpora: Sequence[Matrix], mixing: Array | None) -> None:
+def require_design(corpora: Sequence[Matrix], mixing: Array | None, is_dense: bool) -> None:
     """Check the peak of `make_design`."""
+    if is_dense:
+        needed = ENTRY_BYTES * sum(X.size for X in corpora)
+        return require(note("building", needed), "the solver's copies of X", LESS_DATA)
     needed, copies = 0, [1] * len(corpora) if mixing is None else np.count_nonzero(mixing, axis=1)
     for X, n_copies in zip(corpora, copies, strict=True):
         is_sparse = sp.issparse(X)
@@ -56,12 +59,12 @@ def require_newton(rows: Matrix, n_tasks: int) -> None:
     """Check the float64 arrays of Newton's method."""
     needed = 8 * n_tasks * (13 * rows.shape[0] + 9 * rows.shape[1])
     remedy = "Lower n_jobs. Rows of unit length, or a higher alpha or tol, may avoid this method."
-    note("newton", needed + 8 * rows.nnz)  # The rows in float64, which another block may have made.
+    note("newton", needed + 8 * rows.size)  # The rows in float64, which another block may have made
     require(needed, f"Newton's method on {n_tasks} classes", remedy)
 
 
 def design_bytes(rows: Matrix, n_used: int) -> int:
-    return ENTRY_BYTES * (rows.nnz + rows.shape[0]) + 24 * n_used
+    return ENTRY_BYTES * (rows.size + rows.shape[0]) + 24 * n_used
 
 
 def block_bytes(rows: Matrix, n_used: int, width: int, has_prior: bool) -> int:

@@ -100,6 +100,13 @@ def curvature(loss: int, dual: Any) -> Any:
     return 0.0 * dual + 2.0
 
 
+def room(loss: int, dual: Any) -> Any:
+    """Return how far ``dual`` may move either way within its range, or somewhat less."""
+    if loss == SQUARED_ERROR:
+        return np.ones_like(dual)
+    return dual if loss == SQUARED_HINGE else dual * (1 - dual)
+
+
 @inlined
 def ascend(loss: int, dual: Any, margin: Any, stiffness: Any) -> Any:
     """Return the ``b`` that maximises ``gain(b) - b m - stiffness / 2 (b - dual)^2``.

@@ -49,7 +49,7 @@ class Newton:
         poll: Callable[[], None],
     ) -> None:
         """Start each task at the best of zero and ``guesses``, which are coordinates x lanes."""
-        require_newton(design.rows, len(tasks))
+        require_newton(design.matrix, len(tasks))
         self._X, self._squared_norms = design.precise_rows, design.squared_norms
         self._loss, self._poll = block.loss, poll
         self._costs = block.costs.T[tasks].astype(np.float64)

@@ -9,6 +9,9 @@ from .._runtime import Array, Rows, inlined, kernel
 from . import _losses
 from ._lanes import CACHE_LINE, load, prefetch, select, store, zero_like
 
+#: A block's costs, offsets, duals, weights, lags, relevance and totals, from `as_lanes`.
+Lanes = tuple[Array, ...]
+
 MAX_VISITS = 30.0
 _ENTRIES_PER_LINE = CACHE_LINE // 4
 
@@ -53,42 +56,84 @@ def multiply(rows: Rows, weights: Array, out: Array) -> None:
 
 
 @kernel
-def sweep(
-    rows: Rows,
-    squared_norms: Array,
-    heavy_values: Array,
-    loss: int,
-    costs: Array,
-    offsets: Array,
-    duals: Array,
-    weights: Array,
-    lags: Array,
-    relevance: Array,
-    totals: Array,
-    order: Array,
-    update: bool,
-    damping: float,
-    catch_up: float,
-    row_gaps: Array,
-    row_stiffness: Array,
-) -> None:
-    """Visit the rows in ``order`` and, if ``update``, take a dual step at each.
+def multiply_transposed(rows: Rows, factors: Array, out: Array) -> None:
+    """Add ``rows.T @ factors`` to ``out``."""
+    for i in range(len(factors)):
+        _row_add(rows, i, load(factors, i), out)
+
+
+@inlined
+def visit(
+    loss: int, lanes: Lanes, i: int, score: Any, squared_norm: float, update: bool, notes: Array
+) -> Any:
+    """Account for row i and return its step, ``c`` times the change of its dual if ``update``.
 
     A row's share of the duality gap is ``|c| (loss(m) - gain(a) + a m)``. Its largest share in any
-    lane, times the lane's ``relevance``, goes to ``row_gaps``. ``totals`` gets the sums of the
-    shares, of the primal objective, and of the stiffness capped at 1. After one pass over all rows
-    with no update, the first two are exact but for ``|lag|^2 / 2``.
+    lane, times the lane's relevance, goes to ``notes[0]``, and its largest stiffness to
+    ``notes[1]``. The totals gain the share, the row's part of the primal objective, and the
+    stiffness capped at 1.
+    """
+    costs, offsets, duals, _, _, relevance, totals = lanes
+    signed_cost, dual = load(costs, i), load(duals, i)
+    cost = abs(signed_cost)
+    # Over all rows this is u(a).u / 2, which saves a pass over the weights.
+    penalty = signed_cost * dual * score * 0.5
+    if len(offsets):
+        score = score + load(offsets, i)
+    margin = select(signed_cost > 0.0, score, -score)
+    value = _losses.value(loss, margin)
+    share = cost * (value - _losses.gain(loss, dual) + dual * margin)
 
-    ``lags`` gain ``damping`` times each step, and lose the fraction ``catch_up`` at each visit.
+    stiffness = cost * squared_norm
+    new_dual = _losses.ascend(loss, dual, margin, stiffness)
+    response = stiffness * _losses.curvature(loss, new_dual)
+    notes[0, i], notes[1, i] = np.max(share * load(relevance, 0)), np.max(response)
+    store(totals, 0, load(totals, 0) + share)
+    store(totals, 1, load(totals, 1) + (cost * value + penalty))
+    store(totals, 2, load(totals, 2) + np.minimum(response, 1.0))
+    if update:
+        store(duals, i, new_dual)
+    return signed_cost * (new_dual - dual)
+
+
+@inlined
+def move_heavy(
+    weights: Array, lags: Array, h: int, push: Any, mobility: float, catch_up: float
+) -> None:
+    """Share ``push`` between heavy weight h, which is among the last, and its lag."""
+    place, lag = len(weights) - len(lags) + h, load(lags, h)
+    move = push * mobility + lag * catch_up
+    store(weights, place, load(weights, place) + move)
+    store(lags, h, lag + (push - move))
+
+
+@kernel
+def sweep(
+    rows: Rows,
+    light_norms: Array,
+    support: Array,
+    heavy_values: Array,
+    loss: int,
+    lanes: Lanes,
+    order: Array,
+    update: bool,
+    mobility: Array,
+    catch_up: Array,
+    notes: Array,
+) -> None:
+    """`visit` the rows of a `Split` in ``order`` and, if ``update``, take a dual step at each.
+
+    A heavy weight takes the part ``mobility`` of a step at once, and ``catch_up`` of its lag at
+    each visit. The light weights at ``support`` stay zero.
     """
     indptr, indices, data = rows
-    gap = primal = n_responsive = zero_like(weights)
-    last = len(order) - 1
+    costs, _, duals, weights, lags, _, _ = lanes
+    last, n_light = len(order) - 1, len(weights) - len(lags)
     for k in range(len(order)):
         # A row's place is fetched first, then its entries, then (in row_dot) their weights.
         far, near = order[min(k + 6, last)], order[min(k + 3, last)]
         prefetch(indptr, far)
-        prefetch(squared_norms, far)
+        prefetch(light_norms, far)
         prefetch(heavy_values, far * len(lags))
         prefetch(costs, near)
         prefetch(duals, near)
@@ -97,41 +142,20 @@ def sweep(
             prefetch(data, p)
 
         i = order[k]
-        signed_cost, dual = load(costs, i), load(duals, i)
-        cost = abs(signed_cost)
-        if not np.any(cost > 0.0):
+        if not np.any(abs(load(costs, i)) > 0.0):
             continue
-        score = unlagged = row_dot(rows, i, weights, order[min(k + 1, last)])
-        squared_norm = squared_norms[i]
+        score, squared_norm = row_dot(rows, i, weights, order[min(k + 1, last)]), light_norms[i]
         for h in range(len(lags)):
-            score = score - load(lags, h) * heavy_values[i, h]
-            squared_norm -= damping * heavy_values[i, h] * heavy_values[i, h]
-        # Over all rows this is (|u|^2 - |lag|^2) / 2, which saves a pass over the weights.
-        primal = primal + signed_cost * dual * (score - 0.5 * unlagged)
-        if len(offsets):
-            score = score + load(offsets, i)
-        margin = select(signed_cost > 0.0, score, -score)
-
-        share = cost * _losses.gap(loss, dual, margin)
-        gap, primal = gap + share, primal + cost * _losses.value(loss, margin)
-        row_gaps[i] = np.max(share * load(relevance, 0))
-
-        stiffness = cost * squared_norm
-        new_dual = _losses.ascend(loss, dual, margin, stiffness)
-        response = stiffness * _losses.curvature(loss, new_dual)
-        row_stiffness[i], n_responsive = np.max(response), n_responsive + np.minimum(response, 1.0)
-        step = signed_cost * (new_dual - dual)
+            score = score + load(weights, n_light + h) * heavy_values[i, h]
+            squared_norm += mobility[h] * heavy_values[i, h] * heavy_values[i, h]
+        step = visit(loss, lanes, i, score, squared_norm, update, notes)
         if not update:
             continue
-        for h in range(len(lags)):
-            lag = load(lags, h)
-            store(lags, h, lag - lag * catch_up + step * (damping * heavy_values[i, h]))
         if np.any(abs(step) > 0.0):
-            store(duals, i, new_dual)
             _row_add(rows, i, step, weights)
-    store(totals, 0, gap)
-    store(totals, 1, primal)
-    store(totals, 2, n_responsive)
+        for h in range(len(lags)):
+            move_heavy(weights, lags, h, step * heavy_values[i, h], mobility[h], catch_up[h])
+            store(weights, support[h], zero_like(weights))
 
 
 @kernel

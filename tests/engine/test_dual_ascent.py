@@ -43,6 +43,7 @@ def test_the_gap_is_the_true_one_while_the_intercept_lags(loss):
     dual = DualAscent(DESIGN, block, 0.1, 0)
     dual.iterate()
     dual._lags += 0.03  # More than is usually left, so that its terms show.
+    dual._heavy -= 0.03
     dual._schedule.step = Step.MEASURE
     dual.iterate()
     rows, costs, a = DESIGN.rows.astype(float), block.costs.astype(float), dual._duals.astype(float)

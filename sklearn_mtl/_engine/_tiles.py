@@ -1,0 +1,112 @@
+"""The sweep of dual coordinate ascent over dense rows, four at a time.
+
+A visit to one dense row is bound by reading and writing all weights. A *tile* of rows shares that
+traffic, as in a matrix product. Its steps are still taken one after another: each moves the scores
+of the later rows by their inner product with its own.
+"""
+
+import numpy as np
+from numba.extending import register_jitable
+
+from .._runtime import Array, inlined, kernel
+from ._lanes import CACHE_LINE, load, prefetch, store, zero_like
+from ._sweeps import Lanes, move_heavy, visit
+
+TILE = 4
+
+
+@inlined
+def _score(rows: Array, tile: Array, weights: Array, out: Array) -> None:
+    """Set ``out = rows[tile] @ weights``."""
+    x0, x1, x2, x3 = rows[tile[0]], rows[tile[1]], rows[tile[2]], rows[tile[3]]
+    s0 = s1 = s2 = s3 = zero_like(weights)
+    for j in range(len(weights)):
+        w = load(weights, j)
+        s0, s1, s2, s3 = s0 + w * x0[j], s1 + w * x1[j], s2 + w * x2[j], s3 + w * x3[j]
+    store(out, 0, s0)
+    store(out, 1, s1)
+    store(out, 2, s2)
+    store(out, 3, s3)
+
+
+# Sums in any order, so that LLVM can use vector instructions.
+@register_jitable(fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+def _couple(rows: Array, tile: Array, mobility: Array, out: Array) -> None:
+    """Set the lower triangle of ``out`` to ``rows[tile] @ diag(mobility) @ rows[tile].T``."""
+    x0, x1, x2, x3 = rows[tile[0]], rows[tile[1]], rows[tile[2]], rows[tile[3]]
+    g00 = g10 = g11 = g20 = g21 = g22 = g30 = g31 = g32 = g33 = np.float32(0)
+    for j in range(len(mobility)):
+        a, b, c, d, m = x0[j], x1[j], x2[j], x3[j], mobility[j]
+        g00, g10, g20, g30 = g00 + m * a * a, g10 + m * a * b, g20 + m * a * c, g30 + m * a * d
+        g11, g21, g31 = g11 + m * b * b, g21 + m * b * c, g31 + m * b * d
+        g22, g32, g33 = g22 + m * c * c, g32 + m * c * d, g33 + m * d * d
+    out[0, 0], out[1, 0], out[2, 0], out[3, 0] = g00, g10, g20, g30
+    out[1, 1], out[2, 1], out[3, 1] = g11, g21, g31
+    out[2, 2], out[3, 2], out[3, 3] = g22, g32, g33
+
+
+@inlined
+def _add(
+    rows: Array,
+    tile: Array,
+    steps: Array,
+    weights: Array,
+    lags: Array,
+    mobility: Array,
+    catch_up: Array,
+) -> None:
+    """Add ``rows[tile].T @ steps`` to the weights and their lags."""
+    x0, x1, x2, x3 = rows[tile[0]], rows[tile[1]], rows[tile[2]], rows[tile[3]]
+    s0, s1, s2, s3 = load(steps, 0), load(steps, 1), load(steps, 2), load(steps, 3)
+    n_light = len(weights) - len(lags)
+    for j in range(n_light):
+        store(weights, j, load(weights, j) + s0 * x0[j] + s1 * x1[j] + s2 * x2[j] + s3 * x3[j])
+    for h in range(len(lags)):
+        k = np.uint64(n_light + h)
+        push = s0 * x0[k] + s1 * x1[k] + s2 * x2[k] + s3 * x3[k]
+        move_heavy(weights, lags, h, push, mobility[k], np.float32(TILE) * catch_up[h])
+
+
+@kernel
+def sweep_tiles(
+    rows: Array,
+    tile: Array,
+    coupling: Array,
+    scratch: Array,
+    loss: int,
+    lanes: Lanes,
+    order: Array,
+    update: bool,
+    mobility: Array,
+    catch_up: Array,
+    notes: Array,
+) -> None:
+    """Do as `sweep` does. ``tile``, ``coupling`` and ``scratch`` are room for `TILE` rows."""
+    costs, _, duals, weights, lags, _, _ = lanes
+    width, k = len(weights), 0
+    while k < len(order):
+        n_found = 0
+        while k < len(order) and n_found < TILE:
+            tile[n_found] = order[k]
+            n_found += np.any(abs(load(costs, order[k])) > 0.0)
+            k += 1
+        _score(rows, tile, weights, scratch)
+        if update:
+            _couple(rows, tile, mobility, coupling)
+
+        # A row's score in scratch gives way to its step.
+        for r in range(TILE):
+            ahead = order[min(k + r, len(order) - 1)]
+            prefetch(costs, ahead)
+            prefetch(duals, ahead)
+            for p in range(ahead * width, (ahead + 1) * width, CACHE_LINE // 4):
+                prefetch(rows, p)
+            step = zero_like(weights)
+            if r < n_found:
+                score = load(scratch, r)
+                for earlier in range(r if update else 0):
+                    score = score + load(scratch, earlier) * coupling[r, earlier]
+                step = visit(loss, lanes, tile[r], score, coupling[r, r], update, notes)
+            store(scratch, r, step)
+        if update:
+            _add(rows, tile, scratch, weights, lags, mobility, catch_up)
