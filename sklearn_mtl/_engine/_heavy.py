@@ -80,7 +80,9 @@ def _unscaled(masses: Array) -> Array:
     large = np.flatnonzero(masses > _UNSCALED)
     large = large[np.argsort(masses[large], kind="stable")[-_MAX_UNSCALED:]]
     lighter = np.delete(masses, large).sum() + np.append(0, masses[large].cumsum())[:-1]
-    return large[np.logical_or.accumulate(masses[large] > _UNSCALED * lighter)]
+    large = large[np.logical_or.accumulate(masses[large] > _UNSCALED * lighter)]
+    # If they are no small minority, the rows are narrow and Newton's method suits them better.
+    return large if 4 * len(large) <= len(masses) else large[:0]
 
 
 def _scales(values: Array, light_norms: Array) -> Array:
@@ -132,7 +134,7 @@ def _split_dense(rows: Array) -> Split:
 
 
 def _principal_axes(sample: Array, n_axes: int) -> Array:
-    """Return roughly the first right singular vectors, by subspace iteration (Halko et al. 2011)."""
+    """Return roughly the first singular vectors, by subspace iteration (Halko et al. 2011)."""
     axes = np.random.default_rng(0).standard_normal((sample.shape[1], n_axes))
     for _ in range(2):
         axes = np.linalg.qr(sample.T @ (sample @ axes)).Q

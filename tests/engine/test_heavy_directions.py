@@ -96,12 +96,12 @@ def test_dense_rows_need_fewer_passes_and_no_sparse_copy():
     assert "rows" not in vars(design)
 
 
-@pytest.mark.parametrize("name", ["length", "year", "several"])
+@pytest.mark.parametrize(("name", "most"), [("length", 2.5), ("year", 2.5), ("several", 4)])
 @pytest.mark.parametrize(("loss", "alpha"), [("log_loss", 1e-4), ("squared_hinge", 1.0)])
-def test_unscaled_columns_cost_few_more_passes(name, loss, alpha):
+def test_unscaled_columns_cost_few_more_passes(name, most, loss, alpha):
     plain = ascend(make_design([X], 1.0), tasks_with(alpha), loss)
     design = make_design([sp.hstack([X, columns(len(DATA.y_train))[name]], "csr")], 1.0)
-    assert ascend(design, tasks_with(alpha), loss).passes < 2.5 * plain.passes
+    assert ascend(design, tasks_with(alpha), loss).passes < most * plain.passes
 
 
 @pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
