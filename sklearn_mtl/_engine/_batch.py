@@ -20,7 +20,7 @@ from .._runtime import (
 )
 from .._saving import resume
 from . import _footprint
-from ._block import NARROW, WIDE, Cancellation, Settings, Solution, solve_block
+from ._block import Cancellation, Settings, Solution, block_width, solve_block
 from ._card import solve_on_card
 from ._design import Design
 from ._grouping import group_tasks
@@ -55,7 +55,7 @@ def solve(
     # Neither the blocks nor their seeds depend on n_jobs, so neither does the result.
     seeds = random_state.randint(2**31 - 1, size=len(blocks))
     watch = _check_memory(design, tasks, blocks, settings, n_jobs, device, report)
-    cancellation = Cancellation()
+    cancellation, width = Cancellation(), block_width(design, len(tasks))
 
     def run(numbers: Sequence[int]) -> Generator[Solution, None, None]:
         parts = (tasks[blocks[number]] for number in numbers)
@@ -63,7 +63,7 @@ def solve(
         if device == "cpu":
             design.split  # noqa: B018  Made once here, and not by every worker.
             jobs = (
-                delayed(solve_block)(design, part, settings, seed, cancellation)
+                delayed(solve_block)(design, part, settings, seed, cancellation, width)
                 for part, seed in zip(parts, own_seeds, strict=True)
             )
             yield from run_jobs(jobs, n_jobs, [design, *tasks.shared_parts()])
@@ -112,7 +112,7 @@ def _check_memory(
 ) -> _footprint.WeightsWatch:
     """Refuse what is known not to fit, and return a watch on the rest."""
     rows, n_used, has_prior = design.matrix, len(design.used), tasks.prior is not None
-    width = WIDE if len(tasks) > NARROW else NARROW
+    width = block_width(design, len(tasks))
     data = _footprint.note("design", _footprint.design_bytes(rows, n_used))
     block = _footprint.note("block", _footprint.block_bytes(rows, n_used, width, has_prior))
     _footprint.note("priors", has_prior)

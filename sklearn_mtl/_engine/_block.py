@@ -19,6 +19,8 @@ from ._tasks import Block, Tasks
 
 #: Tasks a block. Fewer lanes cost less where there are only a few tasks.
 WIDE, NARROW = 32, 8
+#: With fewer entries than this, they save less than compiling the kernels for them costs.
+NARROW_ENTRIES = 500_000
 
 #: A gap that closes ever more slowly must not use up the iterations that Newton's method needs.
 _MAX_DUAL_ITERATIONS = 500
@@ -98,11 +100,21 @@ class Progress:
         return passes <= self.grace or _passes_to_go(self._history, goal) <= self._patience
 
 
+def block_width(design: Design, n_tasks: int) -> int:
+    """Return the number of lanes for every block of a batch of tasks."""
+    return NARROW if n_tasks <= NARROW and design.matrix.size >= NARROW_ENTRIES else WIDE
+
+
 def solve_block(
-    design: Design, tasks: Tasks, settings: Settings, seed: int, cancellation: Cancellation
+    design: Design,
+    tasks: Tasks,
+    settings: Settings,
+    seed: int,
+    cancellation: Cancellation,
+    width: int = WIDE,
 ) -> Solution:
     """Solve at most `WIDE` tasks by dual ascent, and those that it leaves by Newton's method."""
-    block, progress = lay_out(design, tasks, settings), Progress(design, tasks, settings)
+    block, progress = lay_out(design, tasks, settings, width), Progress(design, tasks, settings)
     dual = DualAscent(design, block, progress.tol, seed)
     if design.split.is_unscaled:
         progress.grace = _UNSCALED_GRACE
@@ -139,9 +151,9 @@ def finish_block(
     return Solution(weights if tasks.prior is None else weights + tasks.prior, n_iter, gaps)
 
 
-def lay_out(design: Design, tasks: Tasks, settings: Settings) -> Block:
-    """Expand the tasks into lanes."""
-    width = WIDE if len(tasks) > NARROW else NARROW
+def lay_out(design: Design, tasks: Tasks, settings: Settings, width: int | None = None) -> Block:
+    """Expand the tasks into ``width`` lanes, by default as few as they need."""
+    width = width or (WIDE if len(tasks) > NARROW else NARROW)
     offsets = _lanes.zeros(0, width)
     start = None if tasks.start is None else design.coordinates(tasks.start, width)
     if tasks.prior is not None:

@@ -88,7 +88,7 @@ def sweep_tiles(
         n_found = 0
         while k < len(order) and n_found < TILE:
             tile[n_found] = order[k]
-            n_found += np.any(abs(load(costs, order[k])) > 0.0)
+            n_found += 1 if np.any(abs(load(costs, order[k])) > 0.0) else 0
             k += 1
         _score(rows, tile, weights, scratch)
         if update:
