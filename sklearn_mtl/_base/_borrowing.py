@@ -27,12 +27,8 @@ class ExternalCorpusMixin(BaseClassifier):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The target documents.
-        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
-            One label a row, or an indicator matrix for any number of labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights of the target rows. A weight of 2 equals a repeated row.
+        X, y, sample_weight
+            As in `STLClassifier.fit`, for the target documents.
         external : Corpus, default=None
             Documents with the same columns as ``X``, and their own labels: one a row, a list for
             each row, or an indicator matrix. Without a corpus, nothing is borrowed.

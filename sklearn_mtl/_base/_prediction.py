@@ -144,10 +144,13 @@ class Predictor(LabelScoreMixin):
         return np.concatenate(best) if best[1:] else best[0]
 
     def _ranked_columns(self, X: Matrix, k: int, probabilities: bool) -> tuple[Array, ...]:
+        return self._rank_among(slice(None), X, k, probabilities)
+
+    def _rank_among(self, own: slice, X: Matrix, k: int, probabilities: bool) -> tuple[Array, ...]:
         def best(scores: Array, _: slice) -> tuple[Array, Array]:
-            columns, values = _scoring.top_k(scores, k)
+            columns, values = _scoring.top_k(np.ascontiguousarray(scores[:, own]), k)
             if probabilities:
-                values = np.take_along_axis(self._strict_probabilities(scores), columns, axis=1)
+                values = np.take_along_axis(self._strict_probabilities(scores)[:, own], columns, 1)
             return columns, values
 
         return tuple(map(np.concatenate, zip(*self._in_batches(X, best), strict=True)))

@@ -7,13 +7,3 @@ from ._familiarity import Familiarity
 from ._kinds import KINDS
 from ._taxonomy import TaxonomyClassifier
 from ._topics import with_profiles
-
-__all__ = [
-    "KINDS",
-    "AdaptiveTransferClassifier",
-    "Documents",
-    "Embedded",
-    "Familiarity",
-    "TaxonomyClassifier",
-    "with_profiles",
-]

@@ -129,10 +129,8 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
         descriptions : Corpus, default=None
             Names or descriptions in the form of ``X``, and the label of each. A label may have
             several or none. Unless ``y`` is encoded, a named leaf without examples becomes a class.
-        external : Corpus, default=None
-            Documents with the same columns as ``X``, and their own labels.
-        X_external, y_external : array-like, default=None
-            The same as two arguments, for ``Pipeline(transform_input=["X_external"])``.
+        external, X_external, y_external
+            As in `AdaptiveTransferClassifier.fit`.
 
         Returns
         -------

@@ -16,24 +16,3 @@ from ._runtime import (
     warps_for,
     zeros,
 )
-
-__all__ = [
-    "LANES",
-    "MAX_WARPS",
-    "DeviceArray",
-    "best_scores",
-    "check_device",
-    "empty",
-    "groups",
-    "launch",
-    "make_room",
-    "minwise_signatures",
-    "most_similar",
-    "scores",
-    "to_host",
-    "upload",
-    "upload_csr",
-    "usable_device",
-    "warps_for",
-    "zeros",
-]

@@ -3,13 +3,7 @@
 from ._centroids import centroids, cosines, sparse_directions
 from ._class_names import label_nodes, name_classes
 from ._comparison import check_same_kind, encode_pair, mark_nodes
-from ._corpus import (
-    Corpus,
-    OmittedCorpus,
-    check_corpus,
-    n_rows,
-    resolve_external,
-)
+from ._corpus import Corpus, OmittedCorpus, check_corpus, n_rows, resolve_external
 from ._hierarchy import (
     NARROW_BRANCHING,
     Hierarchy,

@@ -2,10 +2,3 @@
 
 from ._hashing import BBitMinwiseHasher, LocalitySensitiveHasher, OnePermutationHasher
 from ._neighbors import TanimotoNeighbors
-
-__all__ = [
-    "BBitMinwiseHasher",
-    "LocalitySensitiveHasher",
-    "OnePermutationHasher",
-    "TanimotoNeighbors",
-]

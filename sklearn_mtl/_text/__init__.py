@@ -5,5 +5,3 @@ from ._classifier import TextClassifier
 from ._encoder import SentenceEncoder
 from ._ngrams import NgramVectorizer
 from ._texts import check_texts
-
-__all__ = ["NgramVectorizer", "SentenceEncoder", "TextClassifier", "check_texts"]

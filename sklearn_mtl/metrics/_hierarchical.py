@@ -8,15 +8,7 @@ import scipy.sparse as sp
 from sklearn.metrics import make_scorer
 
 from .._data import Hierarchy, encode_pair, mark_nodes
-from .._runtime import (
-    Array,
-    MatrixLike,
-    Sparse,
-    as_tuples,
-    check_choice,
-    check_flag,
-    offsets,
-)
+from .._runtime import Array, MatrixLike, Sparse, as_tuples, check_choice, check_flag, offsets
 from ._common import ratio
 from ._lca import LcaScorer
 

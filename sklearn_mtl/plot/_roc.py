@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_array
 
+from .._base import with_both_columns
 from .._data import Labels, encode_any_labels
 from .._runtime import Array, MatrixLike
 from ._drawing import Display, add_legend, check_models, line_style
@@ -98,8 +99,7 @@ class RocComparisonDisplay(Display):
         fpr = np.geomspace(1 / n_rows, 1, _N_POINTS)
         tpr, roc_auc = {}, {}
         for name, own in scores.items():
-            own = check_array(own, ensure_2d=False, input_name="scores")
-            own = np.column_stack([-own, own]) if own.ndim == 1 else own
+            own = with_both_columns(check_array(own, ensure_2d=False, input_name="scores"))
             if own.shape != (n_rows, len(classes)):
                 raise ValueError(
                     f"The scores of {name!r} have shape {own.shape}, but there are {n_rows} rows "

@@ -48,9 +48,8 @@ class GraphSolver:
         # Young's factor, which is the best for the penalty alone on a graph of two colours.
         radius = 1 - len(tasks) / self._degrees.sum()
         self._relaxation = 2 / (1 + np.sqrt(1 - radius**2))
-        self._prune = (
-            problem.options.prune if len(tasks) * len(self._design.used) > _SMALL_MODEL else 0
-        )
+        is_small = len(tasks) * len(self._design.used) <= _SMALL_MODEL
+        self._prune = 0 if is_small else problem.options.prune
         self._tol = problem.task_tol(None if links.nnz else 0)
         self._gaps: list[float] = []
         self.is_stuck = False
@@ -75,10 +74,8 @@ class GraphSolver:
             gap += degrees**2 @ squared(move).sum(axis=1) / 2
             primal += degrees @ solved.multiply(solved - prior).sum(axis=1) / 2
             primal += self._loss(batch, solved)
-        stake = max(
-            at_stake(design, part, problem.options.loss, problem.options.tol)
-            for part in self._solved
-        )
+        loss, tol = problem.options.loss, problem.options.tol
+        stake = max(at_stake(design, part, loss, tol) for part in self._solved)
         gap += self._tol * stake * primal
         self._adapt(gap / (stake * primal) if primal else 0.0)
         return float(relative_gaps(np.array(gap), np.array(primal))) / stake

@@ -132,13 +132,11 @@ class MultiHierarchyClassifier(MultiHierarchyPredictor):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
+        X, sample_weight
+            As in `STLClassifier.fit`.
         y : array-like of shape (n_samples, n_hierarchies), or indicator matrix
             A table with a label in each hierarchy, or None, NaN or "". Or, with ``classes``, the
             hierarchies' indicator matrices side by side. For one hierarchy, as in `STLClassifier`.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights. A weight of 2 equals a repeated row.
 
         Returns
         -------

@@ -120,12 +120,8 @@ class MultiTaskClassifier(JointClassifier):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
-            One label a row, a list of labels for each, or an indicator with a column for each task.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights. A weight of 2 equals a repeated row.
+        X, y, sample_weight
+            As in `STLClassifier.fit`. An indicator has a column for each task.
         task_mask : {array-like, sparse matrix} of shape (n_samples, n_classes), default=None
             True where a task covers a row. Elsewhere the row is neither positive nor negative for
             it. By default every task covers every row.

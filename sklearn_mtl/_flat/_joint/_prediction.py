@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
-from ..._base import check_top_k, normalised_sigmoids, top_k
+from ..._base import check_top_k, normalised_sigmoids
 from ..._data import Hierarchy, encode_labels
 from ..._runtime import Array, MatrixLike, check_integer
 from ._base import JointClassifier
@@ -45,15 +45,7 @@ class MultiHierarchyPredictor(JointClassifier):
         check_top_k(self, k, probabilities)
         check_integer("hierarchy", hierarchy, 0, len(self.hierarchies_) - 1)
         own = self._columns()[hierarchy]
-        k = min(k, own.stop - own.start)
-
-        def best(scores: Array, _: slice) -> tuple[Array, Array]:
-            columns, values = top_k(scores[:, own].copy(), k)
-            if probabilities:
-                values = np.take_along_axis(self._strict_probabilities(scores)[:, own], columns, 1)
-            return columns, values
-
-        columns, scores = map(np.concatenate, zip(*self._in_batches(X, best), strict=True))
+        columns, scores = self._rank_among(own, X, min(k, own.stop - own.start), probabilities)
         return self.classes_[own][columns], scores
 
     def score(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike = None) -> float:

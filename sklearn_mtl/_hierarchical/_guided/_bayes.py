@@ -40,12 +40,8 @@ class HierarchicalBayesClassifier(AlternatingClassifier):
 
     Parameters
     ----------
-    hierarchy : Hierarchy, default=None
-        A tree, forest or DAG that holds every class, on a leaf or an inner node. With None, a tree
-        is learned by clustering the classes.
-    classes : array-like, default=None
-        The labels behind the columns, or the numbers, of an encoded ``y``, such as
-        ``MultiLabelBinarizer.classes_``.
+    hierarchy, classes
+        As in `HierCostClassifier`.
     multi_class : {"auto", "multinomial", "ovr"}, default="auto"
         P is one softmax over the classes, or a logistic model for each. The softmax needs one label
         a row, and holds dense arrays on the CPU. "auto" takes it while the classes times the sum
@@ -59,7 +55,7 @@ class HierarchicalBayesClassifier(AlternatingClassifier):
     tol : float, default=0.01
         As in `RecursiveRegularizationClassifier`. The last round also changes no precision by more
         than the square root of this fraction.
-    max_iter : int, default=None
+    max_iter
         As in `RecursiveRegularizationClassifier`.
     prune, fit_intercept, intercept_scaling, class_weight
         As in `STLClassifier`.

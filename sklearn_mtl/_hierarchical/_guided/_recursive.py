@@ -3,14 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from ..._base import (
-    CoefMixin,
-    HierarchyMixin,
-    Options,
-    Training,
-    check_costs,
-    run_rounds,
-)
+from ..._base import CoefMixin, HierarchyMixin, Options, Training, check_costs, run_rounds
 from ..._data import Hierarchy
 from ..._runtime import MatrixLike, Seed, Sparse, serial_blas
 from ._alternation import Alternation
@@ -48,9 +41,8 @@ class RecursiveRegularizationClassifier(AlternatingClassifier):
     hierarchy : Hierarchy, default=None
         Any graph that holds every class, on a leaf or an inner node; cycles are allowed. With
         None, a tree is learned by clustering the classes.
-    classes : array-like, default=None
-        The labels behind the columns, or the numbers, of an encoded ``y``, such as
-        ``MultiLabelBinarizer.classes_``.
+    classes
+        As in `HierCostClassifier`.
     alpha : float or "auto", default=1.0
         Strength of the penalty. For the logistic loss on TF-IDF, start from 0.01. "auto" is as in
         `STLClassifier`.

@@ -45,12 +45,8 @@ class TaxonomyRepairer(DelegatingClassifier):
 
         Parameters
         ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The documents.
-        y : {array-like, sparse matrix} of shape (n_samples,) or (n_samples, n_classes)
-            One label a row. For any number, an indicator matrix or a list of labels for each row.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Non-negative weights, for both the repair and the estimator.
+        X, y, sample_weight
+            As in `STLClassifier.fit`. The weights serve both the repair and the estimator.
 
         Returns
         -------

@@ -20,13 +20,8 @@ class TaxonomyRewirer(TaxonomyRepairer):
 
     Parameters
     ----------
-    estimator : classifier, default=None
-        Any classifier with a ``hierarchy`` parameter. None means `TopDownClassifier`.
-    hierarchy : Hierarchy, default=None
-        A tree, forest or DAG. With None, that of the estimator, or else a learned tree.
-    classes : array-like of shape (n_classes,), default=None
-        The labels that stand behind the columns, or the numbers, of an encoded ``y``. With None,
-        those of the estimator.
+    estimator, hierarchy, classes
+        As in `TaxonomyFlattener`.
     method : {"filter", "pairs", "search"}, default="filter"
         "filter" moves each leaf class that is near none of its most similar classes, and trains
         nothing to decide. Nor does "pairs", which makes siblings of every two similar leaf classes.
@@ -42,26 +37,16 @@ class TaxonomyRewirer(TaxonomyRepairer):
         The most fits that "search" spends on trying edits.
     n_jobs : int, default=None
         Number of threads of the filter and the default estimator, as in joblib.
-    random_state : int or RandomState, default=None
-        Seeds the held-out rows, a learned tree and the default estimator.
+    random_state
+        As in `TaxonomyFlattener`.
 
     Attributes
     ----------
-    estimator_ : classifier
-        The estimator, fitted on all rows with ``hierarchy_``.
-    hierarchy_ : Hierarchy
-        The repaired hierarchy.
-    original_hierarchy_ : Hierarchy
-        The given or the learned hierarchy.
     edits_ : list of named tuples
         ``(operation, node, old_parent, new_parent)``, in order. The operation is "create",
         "delete", or one of the moves "rewire", "promote", "demote" and "merge".
-    classes_ : ndarray of shape (n_classes,)
-        Those of ``estimator_``.
-    n_features_in_ : int
-        Number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Names of the features, if ``X`` had string column names.
+    estimator_, hierarchy_, original_hierarchy_, classes_, n_features_in_, feature_names_in_
+        As in `TaxonomyFlattener`.
 
     References
     ----------

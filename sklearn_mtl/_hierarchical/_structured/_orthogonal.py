@@ -35,15 +35,13 @@ class OrthogonalTransferClassifier(StructuredClassifier):
     hierarchy : Hierarchy, default=None
         A tree or forest that holds every class, on a leaf or an inner node. With None, a tree is
         learned by clustering the classes.
-    classes : array-like, default=None
-        The labels behind the numbers of an encoded ``y``, such as ``LabelEncoder.classes_``.
     orthogonality : float, default=0.9
         ``coupling_``, as a share of the largest that is sure to keep the objective convex. At
         least 0 and under 1.
     alpha : float or "auto", default=0.01
         Strength of the penalty. The default suits TF-IDF; for standardised features, start from 3.
         "auto" is the default.
-    tol, max_iter, max_memory, prune, n_jobs
+    classes, tol, max_iter, max_memory, prune, n_jobs
         As in `HierarchicalSVC`.
     fit_intercept, intercept_scaling, class_weight, random_state, verbose
         As in `STLClassifier`.

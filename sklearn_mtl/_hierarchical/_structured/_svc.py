@@ -28,11 +28,8 @@ class HierarchicalSVC(StructuredClassifier):
 
     Parameters
     ----------
-    hierarchy : Hierarchy, default=None
-        A tree, forest or DAG that holds every class, on a leaf or an inner node. With None, a tree
-        is learned by clustering the classes.
-    classes : array-like, default=None
-        The labels behind the numbers of an encoded ``y``, such as ``LabelEncoder.classes_``.
+    hierarchy, classes
+        As in `HierCostClassifier`.
     rescaling : {"margin", "slack"} or None, default=None
         The shortfall is ``d - M``, ``d * (1 - M)`` or, with None, ``1 - M``. Here d is half the
         number of nodes that only one of the two classes sums: in a tree, half their distance.

@@ -74,29 +74,17 @@ class TopDownClassifier(TopDownPredictor):
     tol : float, default=0.1
         The relative duality gap at which to stop. Small nodes are solved several at a time, and
         it then applies to the sum of their objectives.
-    max_iter : int, default=1000
-        The most iterations for each model.
     prune : float, default=0.03
         Drop the weights that add no more than this to the score of any training row.
-    fit_intercept : bool, default=True
-        Add a constant feature. Its weight is penalised like the others.
     intercept_scaling : float or "auto", default="auto"
-        The value of that feature. "auto" is half the rows' mean length, or 1 if ``alpha`` is given.
-    class_weight : dict or "balanced", default=None
-        Multiplies the weight of each row by that of its own class, or by the mean over its classes.
-    n_jobs : int, default=None
-        Number of threads, as in joblib. It does not change the result.
+        The constant feature. "auto" is half the rows' mean length, or 1 if ``alpha`` is given.
+    max_iter, fit_intercept, class_weight, n_jobs, verbose
+        As in `STLClassifier`.
     random_state : int or RandomState, default=None
         Seeds the clustering, the held-out rows and the order in which rows are visited.
-    verbose : int, default=0
-        With 1, print progress about ten times; with 2, after every block of nodes.
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The sorted labels, or those of the columns of an indicator matrix.
-    alpha_, intercept_scaling_ : float
-        The values that were used.
     hierarchy_ : Hierarchy
         The given or the learned hierarchy.
     empty_nodes_ : ndarray of shape (n_empty_nodes,)
@@ -111,14 +99,8 @@ class TopDownClassifier(TopDownPredictor):
         Under ``feature_selection``, the columns that each parent uses, best first.
     orphan_thresholds_ : dict or None
         Under ``orphan_rate``, the score that the best child of each parent has to reach.
-    n_iter_ : int
-        The most iterations that any model took.
-    dual_gap_ : float
-        The largest relative duality gap.
-    n_features_in_ : int
-        Number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Names of the features, if ``X`` had string column names.
+    classes_, alpha_, intercept_scaling_, n_iter_, dual_gap_, n_features_in_, feature_names_in_
+        As in `STLClassifier`, with a model for each branch.
 
     Examples
     --------

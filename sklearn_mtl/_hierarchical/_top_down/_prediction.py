@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.special import logit
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from ..._base import BatchScorer, HierarchyMixin
 from ..._runtime import Array, Matrix, MatrixLike, check_integer, check_share
@@ -52,7 +51,7 @@ class TopDownPredictor(HierarchyMixin):
             Labels of ``hierarchy_``, which need not be in ``classes_``.
         """
         check_share("min_probability", min_probability, allow_zero=True)
-        model = self._fitted_model()
+        X, model = self._check_input(X), self._model
         at_root = model.tree.hierarchy.is_root[model.tree.forks]
         thresholds = np.where(at_root, -np.inf, logit(min_probability) / model.sharpness)
         return self._descend(X, model, thresholds)[0]
@@ -76,15 +75,10 @@ class TopDownPredictor(HierarchyMixin):
         is_orphan : ndarray of shape (n_samples,)
             Whether the best child of that node scored under its threshold.
         """
-        self._fitted_model()
+        X = self._check_input(X)
         if self._detector is None:
             raise ValueError("orphan_rate was set after fit. Fit again.")
         return self._descend(X, *self._detector)
-
-    def _fitted_model(self) -> Model:
-        if not hasattr(self, "_model"):  # The full check takes as long as a prediction.
-            check_is_fitted(self, "hierarchy_")
-        return self._model
 
     def _beam_width(self) -> int | None:
         if self.beam_width is not None:
@@ -115,10 +109,9 @@ class TopDownPredictor(HierarchyMixin):
         beam = self._beam_width()
         return self._gather(X, lambda rows, _: self._model.search(rows, beam, k)[:2])
 
-    def _descend(self, X: MatrixLike, model: Model, thresholds: Array) -> tuple[Array, Array]:
+    def _descend(self, X: Matrix, model: Model, thresholds: Array) -> tuple[Array, Array]:
         if model.multi_label:
             raise ValueError("A descent ends at one node, so it needs a fit with one label a row.")
-        X = self._check_input(X)
         nodes, stopped = self._gather(X, lambda rows, _: model.descend(rows, thresholds))
         return nodes, stopped
 

@@ -2,5 +2,3 @@
 
 from ._minwise import BBitMinwiseHasher, OnePermutationHasher
 from ._sampling import LocalitySensitiveHasher
-
-__all__ = ["BBitMinwiseHasher", "LocalitySensitiveHasher", "OnePermutationHasher"]

@@ -1,5 +1,3 @@
 """Exact nearest neighbours under the Tanimoto similarity."""
 
 from ._estimator import TanimotoNeighbors
-
-__all__ = ["TanimotoNeighbors"]

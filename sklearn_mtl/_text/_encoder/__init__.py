@@ -2,5 +2,3 @@
 
 from ._adapter import as_encoder
 from ._estimator import SentenceEncoder
-
-__all__ = ["SentenceEncoder", "as_encoder"]
