@@ -20,7 +20,7 @@ def plain_alpha(X: Matrix, weights: Array, loss: str) -> float:
 
 
 def weakening(X: Matrix, weights: Array, loss: str) -> float:
-    """Return a factor on the logistic penalty, from 1 for phrases to 0.001 for documents.
+    """Return a factor on the logistic penalty, from 1 for phrases to 1e-4 for documents.
 
     Logistic intercepts follow the sizes of the classes. A long document shares little with the few
     others of its class, so only large weights let a rare class overcome its intercept.
@@ -29,7 +29,7 @@ def weakening(X: Matrix, weights: Array, loss: str) -> float:
     n_terms = np.average(counts, weights=weights)
     if loss != "log_loss" or n_terms > _DENSE * X.shape[1]:
         return 1.0
-    factor = float(_PHRASE / np.clip(n_terms, _PHRASE, _DOCUMENT)) ** 3
+    factor = float(_PHRASE / np.clip(n_terms, _PHRASE, _DOCUMENT)) ** 4
     # Longer rows, such as raw counts, weaken the penalty by themselves.
     return min(factor * max(typical_length(X, weights), 1) ** 2, 1) if factor < 1 else factor
 

@@ -241,7 +241,7 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
         def score(batch: Documents, rows: slice) -> Array:
             scores = self._scorer.scores(batch, (likeness[rows], voters[rows]))
             if self._familiarity is not None:
-                self._familiarity.doubt(scores, batch.terms, self._indicator_format is not None)
+                self._familiarity.doubt(scores, batch, self._indicator_format is not None)
             return scores
 
         return score

@@ -19,7 +19,7 @@ class STLClassifier(CoefMixin):
     ----------
     alpha : float or "auto", default="auto"
         Strength of the penalty. "auto" suits rows of unit length, such as TF-IDF. For the logistic
-        loss it falls from 0.01, for dense rows and phrases of 10 terms, to 1e-5 for documents of
+        loss it falls from 0.01, for dense rows and phrases of 10 terms, to 1e-6 for documents of
         100. For the other losses it is 1.
     loss : {"log_loss", "hinge", "squared_hinge", "squared_error"}, default="log_loss"
         Of the margin m: ``log(1 + exp(-m))``, ``max(0, 1 - m)``, its square, or ``(1 - m)^2``.

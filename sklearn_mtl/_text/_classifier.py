@@ -54,8 +54,8 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
 
     Notes
     -----
-    Without an encoder, a text whose terms are much rarer than is usual among the training texts
-    gets flatter probabilities, in the same order. That takes at least 30 distinct training texts.
+    A text that is unlike the training texts gets flatter probabilities, in the same order. That
+    takes at least 30 distinct training texts. See :doc:`/explaining`.
 
     The fitted model holds the first 100 characters of each training text, for `inspection.explain`.
 
@@ -139,9 +139,8 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
         with context.subcontext("classes").propagate_callback_context(estimator):
             estimator.fit(rows[: len(texts)], y, sample_weight, **sources)
         positions = estimator._positions
-        if self.encoder is None:
-            distinct, idf = rows[positions[positions >= 0]], _idf(features)
-            estimator._familiarity = Familiarity.learn(distinct, rows[len(texts) :], idf)
+        distinct, idf = rows[positions[positions >= 0]], _idf(features)
+        estimator._familiarity = Familiarity.learn(distinct, rows[len(texts) :], idf)
         self.features_, self.estimator_ = features, estimator
         self._openings = ["" if row < 0 else texts[row][:_OPENING] for row in positions]
         context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})

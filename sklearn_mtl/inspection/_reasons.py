@@ -108,8 +108,8 @@ class BlendReasons:
         if self._classifier._indicator_format is not None:
             own, to_best, to_mean, _, size, _ = self._classifier._scorer._logistic
             direct = {"own score": own, "log size": size}
-            return {k: (to_best + to_mean) * w + direct.get(k, 0) for k, w in weights.items()}
-        # Calibration only stretches and shifts a row.
+            weights = {k: (to_best + to_mean) * w + direct.get(k, 0) for k, w in weights.items()}
+        # Calibration stretches and shifts a row. With several labels it also bends it a little.
         spread = np.ptp(sum(weights[name] * kind for name, kind in self._kinds(document)))
         slope = np.ptp(scores) / spread if spread else 0.0
         return {name: slope * weight for name, weight in weights.items()}
@@ -163,7 +163,7 @@ class TextReasons(BlendReasons):
                 likeness += documents.vectors[1:] @ documents.vectors[0]
             found["name"] = names[likeness.argmax()]
         if (familiarity := self._classifier._familiarity) is not None:
-            found["familiarity"] = float(familiarity.of(documents.terms)[0])
+            found["familiarity"] = float(familiarity.of(documents)[0])
         return found
 
     def _labels(self) -> list[Any]:

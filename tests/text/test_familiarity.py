@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from sklearn_mtl import Corpus, TextClassifier
+from sklearn_mtl import Corpus, Embedded, TextClassifier
 from sklearn_mtl._blended import Familiarity
 
 from .trades import HIERARCHY, titles
@@ -47,7 +47,16 @@ def test_a_rare_kind_of_text_is_not_doubted():
     columns = np.r_[np.zeros(92, int), np.arange(2, 10) // 2]
     rows = sp.csr_array(np.eye(6)[columns])
     familiarity = Familiarity.learn(rows, rows[:0], np.ones(6))
-    assert familiarity.of(sp.csr_array(np.eye(6))) == pytest.approx([1, 1, 1, 1, 1, 0.1])
+    assert familiarity.of(Embedded(sp.csr_array(np.eye(6)), None)) == pytest.approx(
+        [1, 1, 1, 1, 1, 0.1]
+    )
+
+
+def test_a_vector_vouches_for_unknown_terms():
+    terms, vectors = sp.csr_array(np.eye(3)[[0, 1] * 20]), np.eye(3)[[0, 1] * 20]
+    familiarity = Familiarity.learn(Embedded(terms, vectors), terms[:0], np.ones(3))
+    new = Embedded(sp.csr_array(np.eye(3)[[2, 2, 0]]), np.eye(3)[[0, 2, 2]])
+    assert familiarity.of(new) == pytest.approx([1, 0.1, 1], abs=1e-5)
 
 
 def test_texts_that_share_nothing_show_nothing():
