@@ -29,6 +29,8 @@ from ._names import Names
 N_CANDIDATES = 60
 #: Taken off the learned weight of log(class size). It buys macro-F1 for little accuracy.
 _RARITY_BONUS = 0.5
+#: With a fold of under the first share of the rows, rare classes may cost the second of the hits.
+_SMALL_FOLD, _RARITY_PRICE = 0.1, 0.04
 _BATCH_SCORES = 2**19
 #: The most scores of held-out rows that are kept for calibration.
 _CALIBRATION_SCORES = 2**23
@@ -43,12 +45,17 @@ class _HeldOut:
     evidence: Evidence
     documents: Documents
     voters: Voters
-    truth: Array
+    #: CSR, rows x classes.
+    members: Sparse
     importance: Array
     #: The classes that have a row in this fold's batches.
     can_be_true: Array
     #: The examples that the evidence lacks.
     is_unseen: Array
+
+    @property
+    def truth(self) -> Array:
+        return self.members.toarray()
 
     def kinds(self) -> Iterator[tuple[str, Array]]:
         return self.evidence.of(self.documents, self.voters)
@@ -72,6 +79,8 @@ class Scorer:
         self._link = np.array(NO_LINK)
         if batches := list(_held_out(training, examples, lineage, names)):
             self._blend(batches)
+            if batches[0].is_unseen.mean() < _SMALL_FOLD and not self._is_multi_label:
+                self._curb(batches)
             (self._calibrate_labels if self._is_multi_label else self._calibrate_softmax)(batches)
         drafts = batches[-1].evidence.as_drafts(batches[-1].is_unseen) if batches else (None, None)
         batches.clear()  # Their models are as large as the next.
@@ -82,7 +91,7 @@ class Scorer:
 
     def scores(self, documents: Documents, voters: Voters) -> Array:
         """Score a batch of rows."""
-        own, total = self._sum(self.evidence.of(documents, voters))
+        own, total = _sum(self.evidence.of(documents, voters), self.weights)
         if self._is_multi_label:
             inputs = _logistic_inputs(own, total, self.evidence)
             terms = zip(self._logistic, inputs, strict=True)
@@ -98,41 +107,39 @@ class Scorer:
     def probabilities(self, scores: Array) -> Array:
         return expit(scores + self._thresholds) if self._is_multi_label else softmax(scores, axis=1)
 
-    def _sum(self, kinds: Iterator[tuple[str, Array]]) -> tuple[Array, Array]:
-        """Return the classes' own scores, and the blend of all the evidence."""
-        name, own = next(kinds)
-        total = np.multiply(own, self.weights[name], dtype=np.float64)
-        for name, kind in kinds:
-            if weight := self.weights.get(name):
-                total += weight * kind
-        return own, total
-
     def _blend(self, batches: list[_HeldOut]) -> None:
         # A class of one example is never held out. As a rival that never wins, it would teach the
         # blend to shun small classes.
-        n_candidates = min(N_CANDIDATES, *(batch.can_be_true.sum() for batch in batches))
-        parts = []
-        for batch in batches:
-            kinds = dict(batch.kinds())
-            total = np.where(batch.can_be_true, self._sum(iter(kinds.items()))[1], -np.inf)
-            best = candidates(total, n_candidates)
-            evidence = np.dstack([np.broadcast_to(k, total.shape)[best] for k in kinds.values()])
-            parts.append((evidence, batch.truth[best], batch.importance))
-        evidence, truth, importance = map(np.concatenate, zip(*parts, strict=True))
-        default = np.array([self.weights[name] for name in kinds])
-        sources = np.array([KINDS[name].source for name in kinds])
+        names, evidence, truth, importance = _contests(batches, self.weights, among_all=False)
+        default = np.array([self.weights[name] for name in names])
+        sources = np.array([KINDS[name].source for name in names])
         weights = blend(evidence, truth, importance, default, sources)
-        self.weights |= zip(kinds, weights.tolist(), strict=True)
+        self.weights |= zip(names, weights.tolist(), strict=True)
         self.weights["log size"] -= _RARITY_BONUS
         # The likeliest class is seldom one that is only named, so the best guesses slight them.
-        is_only_named = evidence[..., list(kinds).index("only a name")] > 0
+        is_only_named = evidence[..., names.index("only a name")] > 0
         if (is_only_named & truth).any():
             self.weights["only a name"] += fair_bonus(evidence @ weights, truth, is_only_named)
+
+    def _curb(self, batches: list[_HeldOut]) -> None:
+        """Move towards the blend that ranks best among all classes, until little accuracy is lost.
+
+        `_blend` meets a small class only if it has a held-out row, and so overrates its chances.
+        That helps macro-F1, but the smaller the fold, the more, and without end.
+        """
+        sizeless = self.weights | {"log size": 0.0, "smallness": 0.0}
+        names, evidence, truth, importance = _contests(batches, sizeless, among_all=True)
+        start = np.array([self.weights[name] for name in names])
+        sources = np.array([KINDS[name].source for name in names])
+        way = np.linspace(start, blend(evidence, truth, importance, start, sources), 11)
+        hits = importance @ np.take_along_axis(truth, (evidence @ way.T).argmax(axis=1), axis=1)
+        weights = way[np.argmax(hits >= (1 - _RARITY_PRICE) * hits.max())]
+        self.weights |= zip(names, weights.tolist(), strict=True)
 
     def _calibrate_softmax(self, batches: list[_HeldOut]) -> None:
         # Every class counts here: thousands of unlikely ones add up.
         parts = [
-            (self._sum(batch.kinds())[1].astype(np.float32), batch.truth, batch.importance)
+            (_sum(batch.kinds(), self.weights)[1].astype(np.float32), batch.truth, batch.importance)
             for batch in batches[:: 1 + len(batches) * _BATCH_SCORES // _CALIBRATION_SCORES]
         ]
         scores, truth, importance = map(np.concatenate, zip(*parts, strict=True))
@@ -141,7 +148,7 @@ class Scorer:
     def _calibrate_labels(self, batches: list[_HeldOut]) -> None:
         parts = []
         for batch in batches:
-            own, total = self._sum(batch.kinds())
+            own, total = _sum(batch.kinds(), self.weights)
             best, terms = candidates(total), _logistic_inputs(own, total, batch.evidence)
             inputs = np.dstack([np.broadcast_to(term, total.shape)[best] for term in terms])
             parts.append((inputs, batch.truth[best], best[1]))
@@ -150,6 +157,35 @@ class Scorer:
         scores = inputs @ self._logistic
         self._link = best_link(scores, truth)
         self._thresholds = best_threshold(log_odds(scores, self._link), truth, columns)
+
+
+def _sum(kinds: Iterator[tuple[str, Array]], weights: dict[str, float]) -> tuple[Array, Array]:
+    """Return the classes' own scores, and the blend of all the evidence."""
+    name, own = next(kinds)
+    total = np.multiply(own, weights[name], dtype=np.float64)
+    for name, kind in kinds:
+        if weight := weights.get(name):
+            total += weight * kind
+    return own, total
+
+
+def _contests(
+    batches: list[_HeldOut], weights: dict[str, float], among_all: bool
+) -> tuple[list[str], Array, Array, Array]:
+    """Return the kinds' names, and the evidence and truth of each row's best classes.
+
+    Last come the rows' importances. The classes are all, or those that can be true.
+    """
+    n_candidates = min(N_CANDIDATES, *(batch.can_be_true.sum() for batch in batches))
+    parts = []
+    for batch in batches:
+        kinds = dict(batch.kinds())
+        total = _sum(iter(kinds.items()), weights)[1]
+        best = candidates(np.where(batch.can_be_true | among_all, total, -np.inf), n_candidates)
+        evidence = np.dstack([np.broadcast_to(k, total.shape)[best] for k in kinds.values()])
+        parts.append((evidence, batch.truth[best], batch.importance))
+    evidence, truth, importance = map(np.concatenate, zip(*parts, strict=True))
+    return list(kinds), evidence, truth, importance
 
 
 def candidates(scores: Array, count: int = N_CANDIDATES) -> tuple[Array, Array]:
@@ -178,7 +214,7 @@ def _held_out(
                 evidence,
                 documents[rows],
                 (likeness[rows], voters[rows]),
-                truth[rows].toarray(),
+                truth[rows],
                 examples.importance[test[rows]],
                 can_be_true,
                 is_unseen,
