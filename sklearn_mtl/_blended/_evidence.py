@@ -110,7 +110,7 @@ class Evidence:
             yield "score of the nearest ancestor", nearest
             yield "log-probability of the path", path
             yield "log size of the ancestors", self._ancestor_sizes
-            yield "number of ancestors", np.diff(self._lineage.indptr)
+            yield "number of ancestors", self._lineage.indptr[1:] - self._lineage.indptr[:-1]
 
         if self._paths is not None:
             yield "top-down score", self._paths.of(documents.features)

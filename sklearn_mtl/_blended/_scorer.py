@@ -162,6 +162,11 @@ class Scorer:
 def _sum(kinds: Iterator[tuple[str, Array]], weights: dict[str, float]) -> tuple[Array, Array]:
     """Return the classes' own scores, and the blend of all the evidence."""
     name, own = next(kinds)
+    if len(own) == 1:  # A call for each kind would take longer than its sums.
+        rest = dict(kinds)
+        stacked = np.concatenate([own, *rest.values()], axis=None, dtype=np.float64)
+        factors = [[weights.get(name, 0.0) for name in (name, *rest)]]
+        return own, np.dot(factors, stacked.reshape(-1, own.shape[1]))
     total = np.multiply(own, weights[name], dtype=np.float64)
     for name, kind in kinds:
         if weight := weights.get(name):
