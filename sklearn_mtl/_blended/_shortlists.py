@@ -189,7 +189,7 @@ def _solve_block(
 def _add_hardness(
     rows: Rows, columns: Rows, mean: Array, shares: Array, members: Rows, reach: int, out: Array
 ) -> None:
-    """Share out the root of each class's size over the other rows, by ``share * (x.probe)^3``.
+    """Share out the root of each class's size over the other rows, by ``share * (x.probe)^5``.
 
     The probe is the class's mean row less the mean of all, on the terms that give the most of that
     for the number of rows that they meet.
@@ -237,8 +237,8 @@ def _add_hardness(
             dots[i] = 0
         total = 0.0
         for i in met[:n_met]:
-            total += shares[i] * max(np.float64(dots[i]), 0.0) ** 3
+            total += shares[i] * max(np.float64(dots[i]), 0.0) ** 5
         scale = np.sqrt(len(own)) / total if total > 0 else 0.0
         for i in met[:n_met]:
-            out[i] += scale * shares[i] * max(np.float64(dots[i]), 0.0) ** 3
+            out[i] += scale * shares[i] * max(np.float64(dots[i]), 0.0) ** 5
             dots[i], has_row[i] = 0, False
