@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from .._runtime import Array
 
@@ -10,30 +10,59 @@ from .._runtime import Array
 NO_LINK = (1.0, 0.0, 0.0, 1.0)
 #: The log-odds at which a link bends, and its least slope.
 _BEND, _FLATTEST = -1.5, 0.01
+#: From the first rank of one bin to that of the next.
+_BIN_GROWTH = 1.04
 
 
-def temper(scores: Array, tempering: Array) -> Array:
+def temper(scores: Array, tempering: Array, counts: Array | None = None) -> Array:
     """Scale each row by ``exp(a) (1 + lead)^b``, where lead is its best score less its mean.
 
     With b under 0 this takes the edge off large leads, which are the most overconfident.
     """
     deficits = scores - scores.max(axis=1, keepdims=True)
-    slopes = np.exp(tempering[0]) * (1 - deficits.mean(axis=1, keepdims=True)) ** tempering[1]
+    slopes = np.exp(tempering[0]) * (1 - _mean(deficits, counts)[:, None]) ** tempering[1]
     return deficits * slopes.astype(scores.dtype)
 
 
-def best_tempering(scores: Array, truth: Array, row_weights: Array, start: Array) -> Array:
-    """Return the ``(a, b)`` of `temper` whose softmax has the lowest Brier score."""
-    log_leads = np.log1p(scores.max(axis=1) - scores.mean(axis=1))
-    row_weights = row_weights / row_weights.mean()
+def _mean(scores: Array, counts: Array | None) -> Array:
+    return (
+        scores.sum(axis=1) / scores.shape[1] if counts is None else scores @ counts / counts.sum()
+    )
+
+
+def by_rank(scores: Array, truth: Array) -> tuple[Array, Array, Array]:
+    """Return the mean scores and truth in bins of ranks, and the number of classes in each bin.
+
+    A row's best classes have a bin each, and later bins widen, so there are few.
+    """
+    n_classes = scores.shape[1]
+    growth = _BIN_GROWTH ** np.arange(np.log(n_classes) / np.log(_BIN_GROWTH))
+    starts = np.unique(np.r_[0, growth[growth < n_classes].astype(int)])
+    counts = np.diff(starts, append=n_classes)
+    ranks = np.count_nonzero(scores > scores[truth][:, None], axis=1)
+    is_true = starts.searchsorted(ranks, "right")[:, None] - 1 == np.arange(len(starts))
+    sums = np.add.reduceat(np.sort(scores)[:, ::-1], starts, axis=1, dtype=np.float64)
+    return sums / counts, is_true / counts, counts
+
+
+def best_tempering(
+    scores: Array, truth: Array, row_weights: Array, start: Array, counts: Array | None = None
+) -> Array:
+    """Return the ``(a, b)`` of `temper` whose softmax has the lowest Brier score.
+
+    A column may stand for ``counts`` classes, as from `by_rank`.
+    """
+    log_leads = np.log1p(scores.max(axis=1) - _mean(scores, counts))
+    row_weights, sizes = row_weights / row_weights.mean(), 1 if counts is None else counts
 
     def objective(tempering: Array) -> tuple[float, Array]:
-        logits, away = temper(scores, tempering), tempering - start
-        chances = softmax(logits, axis=1)
-        errors = chances - truth
-        value = row_weights @ np.vecdot(errors, errors)
-        errors -= np.vecdot(chances, errors)[:, None]
-        slopes = 2 * row_weights * np.vecdot(chances * errors, logits)
+        logits, away = temper(scores, tempering, counts), tempering - start
+        masses = sizes * np.exp(logits)
+        masses /= masses.sum(axis=1, keepdims=True)
+        errors = masses / sizes - truth
+        value = row_weights @ np.vecdot(sizes * errors, errors)
+        errors -= np.vecdot(masses, errors)[:, None]
+        slopes = 2 * row_weights * np.vecdot(masses * errors, logits)
         return value + away @ away / 4, np.r_[slopes.sum(), slopes @ log_leads] + away / 2
 
     bounds, options = [(-8, 4), (-1, 0)], {"ftol": 1e-5, "maxfun": 30}

@@ -12,7 +12,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import log_softmax
 
 from .._runtime import Array, Sparse
 from ._documents import Embedded, directions, split_vectors
@@ -73,9 +72,11 @@ class Familiarity:
         familiarity = self.of(batch)
         if len(rows := np.flatnonzero(familiarity < 1)):
             own, factors = scores[rows], familiarity[rows, None]
-            scores[rows] = (
-                own + np.log(factors) if is_multi_label else log_softmax(own * factors, axis=1)
-            )
+            if is_multi_label:
+                scores[rows] = own + np.log(factors)
+            else:  # Log-probabilities cannot overflow, and SciPy's checks are slow.
+                own *= factors
+                scores[rows] = own - np.log(np.exp(own).sum(axis=1, keepdims=True))
 
 
 def _spread(vectors: Array | None) -> tuple[Array | None, Array | None, float]:

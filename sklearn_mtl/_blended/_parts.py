@@ -10,8 +10,13 @@ from ._shortlists import Draft, ShortlistedClassifier
 #: Models that only feed or tune others gain nothing from a closer solution.
 ROUGH_TOL = 0.05
 #: Rough models differ by chance, as does one prediction in twenty among many rare classes.
-#: Closer ones are worth their third more time up to this many stored values times classes.
-_STEADY_TOL, _STEADY_WORK = 0.002, 2e9
+#: Closer ones are worth their time up to this many stored values times classes.
+_STEADY_TOL, _STEADY_WORK = 0.0005, 2e9
+
+
+def steady_tol(X: Matrix, members: Sparse, rough: float) -> float:
+    """Return a close tolerance where that is cheap, and else the ``rough`` one."""
+    return _STEADY_TOL if X.size * members.shape[0] <= _STEADY_WORK else rough
 
 
 def fit_part(
@@ -27,10 +32,10 @@ def fit_part(
 
     Classes whose ``kinship`` is close are taken to be alike; by default, those that are neighbours.
     """
-    owner, is_cheap = training.options, X.size * members.shape[0] <= _STEADY_WORK
+    owner = training.options
     model = ShortlistedClassifier(
         alpha=training.alpha,
-        tol=_STEADY_TOL if is_cheap else max(owner.tol, ROUGH_TOL),
+        tol=steady_tol(X, members, max(owner.tol, ROUGH_TOL)),
         prune=owner.prune,
         fit_intercept=training.constant > 0,
         intercept_scaling=training.constant or 1.0,

@@ -9,6 +9,7 @@ from .._base import Training
 from .._hierarchical import TopDownClassifier
 from .._runtime import Array, Matrix
 from ._examples import Examples
+from ._parts import steady_tol
 
 #: With one label a row, it adds nothing that would repay its time beyond this many examples.
 _MOST_EXAMPLES = 30_000
@@ -27,7 +28,7 @@ class Paths:
         model = TopDownClassifier(
             training.hierarchy,
             classes=training.labels.classes,
-            tol=0.02,
+            tol=steady_tol(examples.documents.features, examples.members, 0.02),
             n_jobs=training.options.n_jobs,
             random_state=training.random_state.randint(2**31 - 1),
         )

@@ -15,6 +15,7 @@ from ._calibration import (
     best_link,
     best_tempering,
     best_threshold,
+    by_rank,
     log_odds,
     logistic_weights,
     temper,
@@ -32,8 +33,8 @@ _RARITY_BONUS = 0.5
 #: With a fold of under the first share of the rows, rare classes may cost the second of the hits.
 _SMALL_FOLD, _RARITY_PRICE = 0.1, 0.04
 _BATCH_SCORES = 2**19
-#: The most scores of held-out rows that are kept for calibration.
-_CALIBRATION_SCORES = 2**23
+#: The most scores of held-out rows that are computed for calibration.
+_CALIBRATION_SCORES = 2**27
 #: Where no rows can be held out: without vectors, and with them.
 _TEMPERINGS = (0.08, -0.45), (0.32, -0.45)
 
@@ -138,12 +139,13 @@ class Scorer:
 
     def _calibrate_softmax(self, batches: list[_HeldOut]) -> None:
         # Every class counts here: thousands of unlikely ones add up.
-        parts = [
-            (_sum(batch.kinds(), self.weights)[1].astype(np.float32), batch.truth, batch.importance)
-            for batch in batches[:: 1 + len(batches) * _BATCH_SCORES // _CALIBRATION_SCORES]
-        ]
+        parts = []
+        for batch in batches[:: 1 + len(batches) * _BATCH_SCORES // _CALIBRATION_SCORES]:
+            total = _sum(batch.kinds(), self.weights)[1].astype(np.float32)
+            scores, truth, counts = by_rank(total, batch.truth)
+            parts.append((scores, truth, batch.importance))
         scores, truth, importance = map(np.concatenate, zip(*parts, strict=True))
-        self._tempering = best_tempering(scores, truth, importance, self._tempering)
+        self._tempering = best_tempering(scores, truth, importance, self._tempering, counts)
 
     def _calibrate_labels(self, batches: list[_HeldOut]) -> None:
         parts = []

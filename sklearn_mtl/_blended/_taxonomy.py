@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import (
@@ -20,6 +21,7 @@ from .._data import (
     Labels,
     as_labels,
     check_features,
+    is_ready,
     n_rows,
     resolve_external,
 )
@@ -69,7 +71,7 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
     strengths_ : ndarray of shape (n_corpora,)
         As in `AdaptiveTransferClassifier`.
     n_iter_, dual_gap_ : number
-        The largest among its linear models. Their ``tol`` is 0.002, or 0.05 for large ones.
+        The largest among its linear models. Their ``tol`` is 0.0005, or 0.05 for large ones.
     alpha_, classes_, n_features_in_, feature_names_in_
         As in `STLClassifier`.
 
@@ -228,7 +230,8 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
             check_is_fitted(self, "evidence_weights_")
         X, vectors = split_vectors(X)
         self._check_vectors(vectors, "X")
-        X = check_features(self, X, reset=False)
+        if not (type(X) is sp.csr_array and is_ready(self, X)):
+            X = check_features(self, X, reset=False)
         return Documents(X, vectors, with_profiles(X, self._topics))
 
     def _empty_rows(self, X: Documents) -> Array:

@@ -60,7 +60,9 @@ def output_csr(data: Array, indices: Array, indptr: Array, n_columns: int) -> Sp
 
 def offsets(counts: Array | Sequence[int]) -> Array:
     """Return the ``indptr`` of rows with these lengths."""
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+    indptr = np.zeros(len(counts) + 1, np.int64)
+    indptr[1:] = counts
+    return indptr.cumsum(out=indptr)
 
 
 def incidence(lists: Sequence[Sequence[int]], n_columns: int) -> Sparse:

@@ -11,8 +11,8 @@ from ..._runtime import Array, Matrix, Rows, Sparse, as_rows, pop_intercept
 from . import _search
 from ._tree import Tree
 
-# For a batch of rows, scoring all the branches of a small tree is faster than finding the weights
-# of those that the search opens. A wider beam opens more of them.
+# For a batch of rows, or for every class, scoring all the branches of a small tree is faster than
+# finding the weights of those that the search opens. A wider beam opens more of them.
 _MIN_BATCH, _BRANCHES_PER_BEAM, _MOST_BRANCHES = 8, 400, 4000
 _UNKNOWN = np.empty((0, 0))
 _NO_ROWS = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
@@ -47,7 +47,7 @@ class Model:
         """
         tree, coef, n_rows = self.tree, self.coef, X.shape[0]
         beam = len(tree.starts) if beam is None else int(min(beam, len(tree.starts)))
-        scores_all = n_rows >= _MIN_BATCH and len(self.intercept) <= min(
+        scores_all = (n_rows >= _MIN_BATCH or not k) and len(self.intercept) <= min(
             _BRANCHES_PER_BEAM * beam,
             _MOST_BRANCHES,
             get_config()["working_memory"] * 2**20 / (X.dtype.itemsize * n_rows),
