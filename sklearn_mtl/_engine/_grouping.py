@@ -24,6 +24,6 @@ def in_blocks(order: Array) -> list[Array]:
     return np.split(order, range(WIDE, len(order), WIDE))
 
 
-def block_width(n_tasks: int) -> int:
-    """Return the lanes of a block."""
+def fewest_lanes(n_tasks: int) -> int:
+    """Return the narrowest width that holds a block."""
     return WIDE if n_tasks > NARROW else NARROW

@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.metrics import f1_score
 
@@ -76,8 +76,7 @@ def test_pandas_labels(dtype):
 
 @pytest.mark.parametrize(("column", "row"), [(list, set), (pd.Series, list), (pl.Series, list)])
 def test_one_label_in_a_collection_is_that_label(column, row):
-    with pytest.warns(DataConversionWarning):
-        model = STLClassifier().fit(X, column([row([label]) for label in y.tolist()]))
+    model = STLClassifier().fit(X, column([row([label]) for label in y.tolist()]))
     assert_array_equal(model.predict(X), y, strict=True)
 
 

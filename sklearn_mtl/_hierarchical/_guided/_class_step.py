@@ -19,7 +19,7 @@ from ..._engine import (
     Progress,
     Settings,
     Tasks,
-    block_width,
+    fewest_lanes,
     finish_block,
     lay_out,
     pruned_weights,
@@ -83,7 +83,7 @@ def solve_classes(
     parts of B and D. ``precisions`` are the penalty's part of the classes' Hessians.
     """
     links = pulls.toarray()
-    width = max(block_width(len(tasks)), len(tasks))  # Only the softmax has more tasks.
+    width = max(fewest_lanes(len(tasks)), len(tasks))  # Only the softmax has more tasks.
     means = np.zeros((len(parents), width), np.float32)
     means[:, : len(tasks)] = links.T / degrees
     weights = zero_lanes(parents.shape[1], means.shape[1])
