@@ -4,7 +4,17 @@ An estimator puts its rows in a `Design`, describes its `Tasks`, and calls `solv
 """
 
 from ._batch import MAX_COST, solve
-from ._block import NARROW, WIDE, Cancellation, Progress, Settings, Solution, finish_block, lay_out
+from ._block import (
+    NARROW,
+    NARROW_ENTRIES,
+    WIDE,
+    Cancellation,
+    Progress,
+    Settings,
+    Solution,
+    finish_block,
+    lay_out,
+)
 from ._design import Design, make_design, make_local_design, single_precision
 from ._dual import DualAscent
 from ._footprint import ENTRY_BYTES, ledger
@@ -15,4 +25,5 @@ from ._lanes import zeros as zero_lanes
 from ._losses import LOSSES, best_dual, curvature, gain, value
 from ._pruning import pruned, pruned_weights
 from ._signal import stake
+from ._sweeps import sweep
 from ._tasks import Tasks, relative_gaps
