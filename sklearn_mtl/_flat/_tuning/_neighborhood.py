@@ -185,9 +185,7 @@ class MTLNeighborhoodClassifierCV(CoupledSearchingClassifier):
 
     Parameters
     ----------
-    k, pooling, similarity, alpha_external
-        As in `MTLNeighborhoodClassifier`.
-    alphas, alpha_stars, cv, scoring
+    k, pooling, similarity, alphas, alpha_stars, alpha_external, cv, scoring
         As in `TLNeighborhoodClassifierCV`.
     loss, tol, max_iter, prune, fit_intercept, intercept_scaling, class_weight
         As in `STLClassifier`.

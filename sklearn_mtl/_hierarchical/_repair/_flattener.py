@@ -61,12 +61,8 @@ class TaxonomyFlattener(TaxonomyRepairer):
         The given or the learned hierarchy.
     edits_ : list of named tuples
         ``("flatten", node, old_parent, None)`` for each flattened node, in order.
-    classes_ : ndarray of shape (n_classes,)
+    classes_, n_features_in_, feature_names_in_
         Those of ``estimator_``.
-    n_features_in_ : int
-        Number of features seen in `fit`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
-        Names of the features, if ``X`` had string column names.
 
     References
     ----------
