@@ -93,7 +93,8 @@ class BaseClassifier(CallbackSupportMixin, Predictor, ResumableEstimator):
     def _learn_label_sets(self, training: Training, **data: Any) -> LabelSets:
         labels, is_empty = training.labels, empty_rows(training.X, self.n_features_in_)
         members = covered_members(labels, data.get("task_mask"))
-        return LabelSets.learn(members, training.row_weights, is_empty, self._ancestors(labels))
+        rules = LabelSets.learn(members, training.row_weights, is_empty, self._ancestors(labels))
+        return rules.bounded(training.options.min_labels, training.options.max_labels)
 
     def _previous_stages(self, labels: Labels, constant: float) -> Stages:
         """Return what a warm start begins from."""

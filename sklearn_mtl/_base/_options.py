@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._cuda import check_device
+from .._data import check_label_options
 from .._engine import LOSSES, Settings
 from .._runtime import (
     Seed,
@@ -33,6 +34,10 @@ class Options:
     device: str = "cpu"
     random_state: Seed = None
     verbose: int = 0
+    # These are as in `TaxonomyClassifier`.
+    average: str = "macro"
+    min_labels: int | None = None
+    max_labels: int | None = None
 
     @property
     def settings(self) -> Settings:
@@ -51,3 +56,4 @@ class Options:
         check_n_jobs(self.n_jobs)
         check_device(self.device)
         check_integer("verbose", self.verbose, low=0)
+        check_label_options(self.average, self.min_labels, self.max_labels)

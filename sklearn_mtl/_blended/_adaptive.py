@@ -31,7 +31,7 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
     it resembles. These *profiles* join ``X`` as further features of a one-vs-rest linear model, so
     each class learns which external classes speak for and against it. The profiles' strength is
     chosen on held-out rows, and is 0 for a corpus that does not help. Held-out rows also calibrate
-    the probabilities and, with several labels a row, move the scores' 0 to the best macro-F1.
+    the probabilities and, with several labels a row, move the scores' 0 to the best F1.
 
     Pass several corpora as one, through `concatenate_corpora`. Each gets its own strength. Without
     a corpus, the estimator warns and fits as `STLClassifier` does.
@@ -50,6 +50,8 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
         where a few classes hold most of the rows.
     loss, tol, max_iter, prune, fit_intercept
         As in `STLClassifier`, for the target's model.
+    average, min_labels, max_labels
+        As in `TaxonomyClassifier`.
     n_jobs, device, random_state, verbose
         As in `STLClassifier`.
 
@@ -99,6 +101,9 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
         prune: float = 0.01,
         fit_intercept: bool = True,
         intercept_scaling: float | str = "auto",
+        average: str = "macro",
+        min_labels: int | None = None,
+        max_labels: int | None = None,
         n_jobs: int | None = None,
         device: str = "cpu",
         random_state: Seed = None,
@@ -158,7 +163,8 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
             self._tempering = best_tempering(scores, truth, importance, self._tempering)
             return
         best = candidates(scores)
-        self._threshold = best_threshold(scores[best], truth[best], best[1])
+        average = training.options.average
+        self._threshold = best_threshold(scores[best], truth[best], best[1], average)
         self._link = best_link(scores[best] - self._threshold, truth[best])
 
     def _held_out(self, training: Training, examples: Examples) -> Iterator[tuple[Array, ...]]:

@@ -98,12 +98,14 @@ def best_link(scores: Array, truth: Array) -> Array:
     return np.array([max(slope, _FLATTEST), intercept, bend, max(upper_slope, _FLATTEST)])
 
 
-def best_threshold(scores: Array, truth: Array, columns: Array) -> float:
-    """Return the threshold with the best macro-F1, if each row also gets its best candidate.
+def best_threshold(scores: Array, truth: Array, columns: Array, average: str) -> float:
+    """Return the threshold with the best F1, if each row also gets its best candidate.
 
     All three are rows x candidates. ``columns`` gives their classes.
     """
     is_best = scores == scores.max(axis=1, keepdims=True)
+    if average == "micro":  # It is the macro-F1 of one class that has all the labels.
+        columns = np.zeros_like(columns)
 
     def count(chosen: Array) -> Array:
         return np.bincount(columns[chosen], minlength=columns.max() + 1)
@@ -112,6 +114,6 @@ def best_threshold(scores: Array, truth: Array, columns: Array) -> float:
         chosen = (scores > threshold) | is_best
         return np.mean(2 * count(chosen & truth) / np.maximum(count(chosen) + n_true, 1))
 
-    # From half as many labels as are true, to four times as many.
-    n_true, shares = count(truth), truth.mean() * np.geomspace(0.5, 4, 25)
+    # From a quarter as many labels as are true, to four times as many.
+    n_true, shares = count(truth), truth.mean() * np.geomspace(0.25, 4, 33)
     return float(max(np.quantile(scores, 1 - np.minimum(shares, 1)), key=macro_f1))

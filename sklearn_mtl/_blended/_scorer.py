@@ -80,9 +80,12 @@ class Scorer:
         self._link = np.array(NO_LINK)
         if batches := list(_held_out(training, examples, lineage, names)):
             self._blend(batches)
-            if batches[0].is_unseen.mean() < _SMALL_FOLD and not self._is_multi_label:
-                self._curb(batches)
-            (self._calibrate_labels if self._is_multi_label else self._calibrate_softmax)(batches)
+            if self._is_multi_label:
+                self._calibrate_labels(batches, training.options.average)
+            else:
+                if batches[0].is_unseen.mean() < _SMALL_FOLD:
+                    self._curb(batches)
+                self._calibrate_softmax(batches)
         drafts = batches[-1].evidence.as_drafts(batches[-1].is_unseen) if batches else (None, None)
         batches.clear()  # Their models are as large as the next.
         self.evidence = Evidence(training, examples, lineage, names, drafts)
@@ -147,7 +150,7 @@ class Scorer:
         scores, truth, importance = map(np.concatenate, zip(*parts, strict=True))
         self._tempering = best_tempering(scores, truth, importance, self._tempering, counts)
 
-    def _calibrate_labels(self, batches: list[_HeldOut]) -> None:
+    def _calibrate_labels(self, batches: list[_HeldOut], average: str) -> None:
         parts = []
         for batch in batches:
             own, total = _sum(batch.kinds(), self.weights)
@@ -158,7 +161,7 @@ class Scorer:
         self._logistic = logistic_weights(inputs, truth, self._logistic)
         scores = inputs @ self._logistic
         self._link = best_link(scores, truth)
-        self._thresholds = best_threshold(log_odds(scores, self._link), truth, columns)
+        self._thresholds = best_threshold(log_odds(scores, self._link), truth, columns, average)
 
 
 def _sum(kinds: Iterator[tuple[str, Array]], weights: dict[str, float]) -> tuple[Array, Array]:

@@ -46,7 +46,7 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
     calibration. All classes share both, so a class of two examples needs none to spare.
 
     With one label a row, scores are log-probabilities. With several, they are log-odds less the
-    threshold that had the best held-out macro-F1.
+    threshold that had the best held-out F1.
 
     Parameters
     ----------
@@ -59,6 +59,12 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
     alpha : float or "auto", default="auto"
         Strength of the penalty on the classes' logistic models. "auto" is 0.03 times the square of
         the rows' mean length.
+    average : {"macro", "micro"}, default="macro"
+        With several labels a row, the F1 that the threshold maximises. "macro" gives more labels,
+        to find the rare ones.
+    min_labels, max_labels : int, default=None
+        With several labels a row, the least and the greatest number that `predict` gives. By
+        default a row gets at least one if every training row had one. See :ref:`label-sets`.
     prune, n_jobs, device, random_state, verbose
         As in `STLClassifier`.
 
@@ -97,6 +103,9 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
         classes: MatrixLike = None,
         alpha: float | str = "auto",
         prune: float = 0.01,
+        average: str = "macro",
+        min_labels: int | None = None,
+        max_labels: int | None = None,
         n_jobs: int | None = None,
         device: str = "cpu",
         random_state: Seed = None,

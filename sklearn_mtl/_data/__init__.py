@@ -18,7 +18,7 @@ from ._hierarchy import (
     reachable,
     read_paths,
 )
-from ._label_sets import LabelSets, class_ancestors, empty_rows, implied_labels
+from ._label_sets import LabelSets, check_label_options, class_ancestors, empty_rows, implied_labels
 from ._labels import (
     SPARSE_INDICATOR,
     ConcatenatedLabels,

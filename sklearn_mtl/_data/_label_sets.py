@@ -1,12 +1,22 @@
 """From scores to sets of labels that keep the rules which the training sets kept."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._runtime import Array, Matrix, Sparse, as_tuples, batches, incidence, relation
+from .._runtime import (
+    Array,
+    Matrix,
+    Sparse,
+    as_tuples,
+    batches,
+    check_choice,
+    check_integer,
+    incidence,
+    relation,
+)
 from ._hierarchy import Hierarchy
 
 #: Chance seldom repeats an implication in this many different sets.
@@ -25,6 +35,9 @@ class LabelSets:
     skips_empty_rows: bool = False
     #: CSR, classes x classes: the labels that each brings along.
     implied: Sparse | None = None
+    #: The bounds on the size of a set, which go before all other rules.
+    least: int = 0
+    most: int | None = None
 
     @classmethod
     def learn(
@@ -41,6 +54,12 @@ class LabelSets:
         skips_empty_rows = not is_empty[weights > 0].any()
         return cls(0.0, ((0, members.shape[0]),), skips_empty_rows, implied)
 
+    def bounded(self, min_labels: int | None, max_labels: int | None) -> Self:
+        """Return the rules with a user's bounds. None leaves a bound as it is."""
+        least = self.least if min_labels is None else int(min_labels)
+        most = self.most if max_labels is None else int(max_labels)
+        return replace(self, least=least, most=most, required=self.required * (min_labels != 0))
+
     def choose(self, scores: Array, is_empty: Array, first_row: int | None = 0) -> Array:
         """Return the labels of a batch, as rising, flat places among the scores of all rows."""
         chosen = scores > self.threshold
@@ -49,13 +68,40 @@ class LabelSets:
             chosen[np.arange(len(best)), best] |= ~is_empty
         if self.skips_empty_rows:
             chosen[is_empty] = False
+        if least := min(self.least, scores.shape[1]):
+            short = np.flatnonzero(chosen.sum(axis=1) < least)
+            ranks = np.where(chosen[short], -np.inf, -scores[short])
+            chosen[short[:, None], np.argpartition(ranks, least - 1, axis=1)[:, :least]] = True
         if self.implied is not None:
             rows, classes = np.divmod(np.flatnonzero(chosen), scores.shape[1])
             starts = self.implied.indptr[classes]
             counts = self.implied.indptr[classes + 1] - starts
             entries = (starts + counts - counts.cumsum()).repeat(counts) + np.arange(counts.sum())
             chosen[rows.repeat(counts), self.implied.indices[entries]] = True
+        if self.most is not None:
+            for row in np.flatnonzero(chosen.sum(axis=1) > self.most):
+                self._trim(chosen[row], scores[row], self.most)
         return np.flatnonzero(chosen) + (first_row or 0) * scores.shape[1]
+
+    def _trim(self, chosen: Array, scores: Array, most: int) -> None:
+        """Keep one row's best labels that fit, together with those they bring along."""
+        labels, kept = np.flatnonzero(chosen), set[int]()
+        for label in labels[np.argsort(-scores[labels], kind="stable")].tolist():
+            wanted = kept | {label}
+            if (implied := self.implied) is not None:
+                wanted.update(implied.indices[implied.indptr[label] : implied.indptr[label + 1]])
+            if len(wanted) <= most:
+                kept = wanted
+        chosen[labels] = False
+        chosen[list(kept)] = True
+
+
+def check_label_options(average: str, min_labels: int | None, max_labels: int | None) -> None:
+    check_choice("average", average, ("macro", "micro"))
+    if min_labels is not None:
+        check_integer("min_labels", min_labels, low=0)
+    if max_labels is not None:
+        check_integer("max_labels", max_labels, low=max(min_labels or 0, 1))
 
 
 def empty_rows(X: Matrix, n_features: int) -> Array:

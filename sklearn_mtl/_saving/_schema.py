@@ -14,6 +14,7 @@ _LINEAR = """HierCostClassifier MTLNeighborhoodClassifier MTLNeighborhoodClassif
 _TRAINED = f"""{_LINEAR} AdaptiveTransferClassifier HierarchicalBayesClassifier HierarchicalSVC
     MultiHierarchyClassifier OrthogonalTransferClassifier TaxonomyClassifier TopDownClassifier"""
 _COUPLED_SEARCHES = "MTLNeighborhoodClassifierCV TLNeighborhoodClassifierCV"
+_THRESHOLDED = "AdaptiveTransferClassifier SCutClassifier TaxonomyClassifier"
 _LABELS = "classes_ _indicator_format _label_sets n_features_in_"
 _WEIGHTS = f"{_LABELS} coef_ intercept_"
 _NODE_WEIGHTS = f"{_LABELS} _factor _node_coef _node_intercept"
@@ -100,6 +101,9 @@ MIGRATIONS: dict[int, list[Change]] = {
         ),
         Added(f"STLClassifierCV {_COUPLED_SEARCHES}", "alphas_", lambda s: np.array(s["alphas"])),
         Added(_COUPLED_SEARCHES, "alpha_stars_", lambda s: np.array(s["alpha_stars"])),
+        AddedParameter(_THRESHOLDED, "average", "macro"),
+        AddedParameter(_THRESHOLDED, "min_labels", None),
+        AddedParameter(_THRESHOLDED, "max_labels", None),
         Added("Topics", "temperature", 4.0),
         Added("Topics", "size", 100),
         Renamed("AdaptiveTransferClassifier", "coef_", "_coef"),

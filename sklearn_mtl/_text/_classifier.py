@@ -38,7 +38,7 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
     encoder : str, path or object, default=None
         A model's name or folder for `SentenceEncoder`, or any object whose ``transform`` or
         ``encode`` turns texts into vectors.
-    classes, alpha, n_jobs, device, random_state, verbose
+    classes, alpha, average, min_labels, max_labels, n_jobs, device, random_state, verbose
         As in `TaxonomyClassifier`.
 
     Attributes
@@ -80,6 +80,9 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
         encoder: Any = None,
         classes: MatrixLike = None,
         alpha: float | str = "auto",
+        average: str = "macro",
+        min_labels: int | None = None,
+        max_labels: int | None = None,
         n_jobs: int | None = None,
         device: str = "cpu",
         random_state: Seed = None,
@@ -91,6 +94,9 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
         self.encoder = encoder
         self.classes = classes
         self.alpha = alpha
+        self.average = average
+        self.min_labels = min_labels
+        self.max_labels = max_labels
         self.n_jobs = n_jobs
         self.device = device
         self.random_state = random_state
@@ -176,7 +182,8 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
             print(f"[{type(self).__name__}] {message}", flush=True)
 
     def _unfitted(self) -> TaxonomyClassifier:
-        shared = "classes", "alpha", "n_jobs", "device", "random_state", "verbose"
+        shared = ["classes", "alpha", "average", "min_labels", "max_labels"]
+        shared += ["n_jobs", "device", "random_state", "verbose"]
         return TaxonomyClassifier(self.hierarchy, **{name: getattr(self, name) for name in shared})
 
     def _input(self, X: MatrixLike) -> MatrixLike:

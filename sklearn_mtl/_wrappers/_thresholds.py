@@ -31,6 +31,7 @@ from .._data import (
     Labels,
     LabelScoreMixin,
     LabelSets,
+    check_label_options,
     check_task_mask,
     covered_members,
     encode_labels,
@@ -59,6 +60,11 @@ class SCutClassifier(WrappingClassifier):
     min_f1 : float, default=0.2
         A class that cannot reach this F1 is cut at its highest score. Otherwise it would buy a hit
         or two with thousands of false alarms.
+    average : {"macro", "micro"}, default="macro"
+        With "micro", all classes share the one threshold that has the best micro-F1.
+    min_labels, max_labels : int, default=None
+        The least and the greatest number of labels that `predict` gives a row. By default, the
+        estimator's. See :ref:`label-sets`.
     random_state : int or RandomState, default=None
         Seeds the shuffled folds.
 
@@ -89,11 +95,22 @@ class SCutClassifier(WrappingClassifier):
     """
 
     def __init__(
-        self, estimator: Any = None, *, cv: Any = 3, min_f1: float = 0.2, random_state: Seed = None
+        self,
+        estimator: Any = None,
+        *,
+        cv: Any = 3,
+        min_f1: float = 0.2,
+        average: str = "macro",
+        min_labels: int | None = None,
+        max_labels: int | None = None,
+        random_state: Seed = None,
     ) -> None:
         self.estimator = estimator
         self.cv = cv
         self.min_f1 = min_f1
+        self.average = average
+        self.min_labels = min_labels
+        self.max_labels = max_labels
         self.random_state = random_state
 
     def fit(self, X: MatrixLike, y: MatrixLike, **params: Any) -> Self:
@@ -118,6 +135,7 @@ class SCutClassifier(WrappingClassifier):
         if self.cv is None or np.isscalar(self.cv):
             check_integer("cv", self.cv, low=2)
         check_real("min_f1", self.min_f1)
+        check_label_options(self.average, self.min_labels, self.max_labels)
         estimator = self._unfitted()
         if not hasattr(estimator, "decision_function"):
             raise ValueError(f"estimator must have decision_function; got {estimator!r}.")
@@ -143,8 +161,9 @@ class SCutClassifier(WrappingClassifier):
             for name, mask in params.items():
                 if name.endswith("task_mask") and mask is not None:
                     batches, truth = _covered_only(batches, truth, mask)
-            thresholds = _best_cuts(batches, truth, self.min_f1)
+            thresholds[:] = _best_cuts(batches, truth, self.min_f1, self.average == "micro")
             label_sets = _label_sets(fitted, X, labels, params)
+            label_sets = label_sets.bounded(self.min_labels, self.max_labels)
         self.estimator_, self.thresholds_, self._label_sets = fitted, thresholds, label_sets
         self.classes_ = labels.classes if is_listed else fitted.classes_
         self._indicator_format = indicator_format
@@ -256,13 +275,15 @@ def _covered_only(
     return kept, truth * covered
 
 
-def _best_cuts(batches: Iterator[tuple[Array, Array]], truth: Sparse, min_f1: float) -> Array:
+def _best_cuts(
+    batches: Iterator[tuple[Array, Array]], truth: Sparse, min_f1: float, is_pooled: bool = False
+) -> Array:
     """Return each class's threshold, from batches of rows with their scores and CSR rows x classes.
 
     To reach ``min_f1``, a class with n rows can accept at most ``2 n / min_f1``. So only that many
-    of its best scores, and the next, are ever kept.
+    of its best scores, and the next, are ever kept. Pooled classes count as one.
     """
-    sizes = truth.sum(axis=0)
+    sizes = np.array([truth.sum()]) if is_pooled else truth.sum(axis=0)
     limits = np.floor(2 * sizes / min_f1).astype(int) + 1
     classes, scores, hits = _best_scores(batches, truth, np.where(sizes >= 2, limits, 0))
 
@@ -281,7 +302,10 @@ def _best_cuts(batches: Iterator[tuple[Array, Array]], truth: Sparse, min_f1: fl
 def _best_scores(
     batches: Iterator[tuple[Array, Array]], truth: Sparse, limits: Array
 ) -> tuple[Array, ...]:
-    """Return the class, score and truth of each class's ``limits`` best rows, in that order."""
+    """Return the class, score and truth of each class's ``limits`` best rows, in that order.
+
+    With one limit, all classes count as the first.
+    """
     floors = np.where(limits > 0, -np.inf, np.inf)
 
     def merge(parts: list[tuple[Array, ...]]) -> tuple[Array, ...]:
@@ -298,7 +322,8 @@ def _best_scores(
     for rows, batch in batches:
         row, column = np.nonzero(batch > floors)
         hits = truth[rows].astype(bool).toarray()[row, column]
-        parts.append((column, batch[row, column].astype(np.float64), hits))
+        owners = column if len(limits) > 1 else np.zeros_like(column)
+        parts.append((owners, batch[row, column].astype(np.float64), hits))
         # Sorting after every batch would take time in proportion to batches x kept scores.
         if (room := room - len(row)) < 0:
             parts, room = [merge(parts)], limits.sum()
