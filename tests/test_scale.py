@@ -85,7 +85,9 @@ def test_at_any_scale_the_default_tol_predicts_as_a_tight_one(kind, seed, scale)
     # Wrappers, and the classifier without a tol, have defaults that follow the units.
     if "tol" in model.get_params():
         expected = (
-            small(seed, kind, coupling=scale / 10, tol=1e-8, max_iter=200)[0].fit(scale * X, y).predict(scale * X_new)
+            small(seed, kind, coupling=scale / 10, tol=1e-8, max_iter=200)[0]
+            .fit(scale * X, y)
+            .predict(scale * X_new)
         )
     elif kind is TaxonomyClassifier or "method" in model.get_params():
         expected = make(kind).fit(X, y).predict(X_new)

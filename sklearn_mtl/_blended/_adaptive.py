@@ -19,7 +19,7 @@ from ._topics import learn_topics, with_profiles
 
 _N_EXPLAINED = 5
 #: Where no rows can be held out.
-_TEMPERING = (1.32, -0.5)
+_TEMPERING = (1.32, 1.18, -0.5)
 #: The most scores of a fold's held-out rows that are kept for calibration.
 _CALIBRATION_SCORES = 2**23
 

@@ -12,6 +12,8 @@ NO_LINK = (1.0, 0.0, 0.0, 1.0)
 _BEND, _FLATTEST = -1.5, 0.01
 #: From the first rank of one bin to that of the next.
 _BIN_GROWTH = 1.04
+#: This share of the best macro-F1 is as good.
+_NEARLY = 0.98
 
 
 def temper(scores: Array, tempering: Array, counts: Array | None = None) -> Array:
@@ -116,4 +118,8 @@ def best_threshold(scores: Array, truth: Array, columns: Array, average: str) ->
 
     # From a quarter as many labels as are true, to four times as many.
     n_true, shares = count(truth), truth.mean() * np.geomspace(0.25, 4, 33)
-    return float(max(np.quantile(scores, 1 - np.minimum(shares, 1)), key=macro_f1))
+    thresholds = np.quantile(scores, 1 - np.minimum(shares, 1))
+    results = np.array([macro_f1(threshold) for threshold in thresholds])
+    # Macro-F1 has a broad top, whose low end buys a few rare labels with many wrong ones.
+    goal = results.max() * (1 if average == "micro" else _NEARLY)
+    return float(thresholds[np.argmax(results >= goal)])

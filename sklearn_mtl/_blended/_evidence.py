@@ -50,8 +50,10 @@ class Evidence:
         owner, members, weights = training.options, examples.members, examples.importance
         documents, self._names = examples.documents, names
         X, kinship = documents.features, _kinship(lineage)
+        # A row with several labels would pass the weight of its rarest on to the others.
+        balance = "balanced" if training.labels.indicator_format is None else None
         self._own = fit_part(
-            training, X, members, weights, kinship, drafts[0], class_weight="balanced"
+            training, X, members, weights, kinship, drafts[0], class_weight=balance
         )
         self._ancestors = None
         if lineage.shape[1]:

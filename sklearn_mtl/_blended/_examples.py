@@ -136,9 +136,9 @@ class Examples:
         features = sp.hstack([terms, documents.features[:, X.shape[1] :]], "csr")
         return Documents(terms, documents.vectors, features)
 
-    def untested(self, tempering: tuple[float, float]) -> Array:
-        """Return the tempering to use where no rows can be held out."""
-        return np.subtract(tempering, (0.0 if self._normalisation is None else 0.14, 0.0))
+    def untested(self, tempering: tuple[float, float, float]) -> Array:
+        """Take `temper`'s a, its value under `_normalisation`, and b; return the pair to use."""
+        return np.array([tempering[self._normalisation is not None], tempering[2]])
 
 
 def _tickets(members: Sparse, classes: Array, random_state: np.random.RandomState) -> Array:

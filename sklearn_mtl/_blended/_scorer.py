@@ -36,7 +36,7 @@ _BATCH_SCORES = 2**19
 #: The most scores of held-out rows that are computed for calibration.
 _CALIBRATION_SCORES = 2**27
 #: Where no rows can be held out: without vectors, and with them.
-_TEMPERINGS = (0.08, -0.45), (0.32, -0.45)
+_TEMPERINGS = (0.05, -0.19, -0.45), (0.3, 0.1, -0.45)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class Scorer:
             for name, kind in KINDS.items()
         }
         self._tempering, self._is_normalised = examples.untested(_TEMPERINGS[has_vectors]), True
-        self._logistic, self._thresholds = np.array([1.0, 0, 0, 0, 0, 0]), 0.0
+        self._logistic, self._thresholds = np.array([1.0, 0, 0, 0, 0, 0, 0]), 0.0
         self._link = np.array(NO_LINK)
         if batches := list(_held_out(training, examples, lineage, names)):
             self._blend(batches)
@@ -95,15 +95,12 @@ class Scorer:
 
     def scores(self, documents: Documents, voters: Voters) -> Array:
         """Score a batch of rows."""
-        own, total = _sum(self.evidence.of(documents, voters), self.weights)
+        kinds = self.evidence.of(documents, voters)
         if self._is_multi_label:
-            inputs = _logistic_inputs(own, total, self.evidence)
-            terms = zip(self._logistic, inputs, strict=True)
-            return (
-                log_odds(np.asarray(sum(w * term for w, term in terms)), self._link)
-                - self._thresholds
-            )
-        tempered = temper(total, self._tempering)
+            terms = zip(self._logistic, _logistic_inputs(dict(kinds), self.weights)[1], strict=True)
+            line = np.asarray(sum(weight * term for weight, term in terms))
+            return log_odds(line, self._link) - self._thresholds
+        tempered = temper(_sum(kinds, self.weights), self._tempering)
         if self._is_normalised:  # Each row's best is 0 already.
             tempered -= np.log(np.exp(tempered).sum(axis=1, keepdims=True))
         return tempered
@@ -119,7 +116,7 @@ class Scorer:
         sources = np.array([KINDS[name].source for name in names])
         weights = blend(evidence, truth, importance, default, sources)
         self.weights |= zip(names, weights.tolist(), strict=True)
-        self.weights["log size"] -= _RARITY_BONUS
+        self.weights["log size"] -= 0 if self._is_multi_label else _RARITY_BONUS
         # The likeliest class is seldom one that is only named, so the best guesses slight them.
         is_only_named = evidence[..., names.index("only a name")] > 0
         if (is_only_named & truth).any():
@@ -144,7 +141,7 @@ class Scorer:
         # Every class counts here: thousands of unlikely ones add up.
         parts = []
         for batch in batches[:: 1 + len(batches) * _BATCH_SCORES // _CALIBRATION_SCORES]:
-            total = _sum(batch.kinds(), self.weights)[1].astype(np.float32)
+            total = _sum(batch.kinds(), self.weights).astype(np.float32)
             scores, truth, counts = by_rank(total, batch.truth)
             parts.append((scores, truth, batch.importance))
         scores, truth, importance = map(np.concatenate, zip(*parts, strict=True))
@@ -153,8 +150,8 @@ class Scorer:
     def _calibrate_labels(self, batches: list[_HeldOut], average: str) -> None:
         parts = []
         for batch in batches:
-            own, total = _sum(batch.kinds(), self.weights)
-            best, terms = candidates(total), _logistic_inputs(own, total, batch.evidence)
+            total, terms = _logistic_inputs(dict(batch.kinds()), self.weights)
+            best = candidates(total)
             inputs = np.dstack([np.broadcast_to(term, total.shape)[best] for term in terms])
             parts.append((inputs, batch.truth[best], best[1]))
         inputs, truth, columns = map(np.concatenate, zip(*parts, strict=True))
@@ -164,19 +161,19 @@ class Scorer:
         self._thresholds = best_threshold(log_odds(scores, self._link), truth, columns, average)
 
 
-def _sum(kinds: Iterator[tuple[str, Array]], weights: dict[str, float]) -> tuple[Array, Array]:
-    """Return the classes' own scores, and the blend of all the evidence."""
+def _sum(kinds: Iterator[tuple[str, Array]], weights: dict[str, float]) -> Array:
+    """Return the blend of all the evidence."""
     name, own = next(kinds)
     if len(own) == 1:  # A call for each kind would take longer than its sums.
         rest = dict(kinds)
         stacked = np.concatenate([own, *rest.values()], axis=None, dtype=np.float64)
         factors = [[weights.get(name, 0.0) for name in (name, *rest)]]
-        return own, np.dot(factors, stacked.reshape(-1, own.shape[1]))
+        return np.dot(factors, stacked.reshape(-1, own.shape[1]))
     total = np.multiply(own, weights[name], dtype=np.float64)
     for name, kind in kinds:
         if weight := weights.get(name):
             total += weight * kind
-    return own, total
+    return total
 
 
 def _contests(
@@ -190,7 +187,7 @@ def _contests(
     parts = []
     for batch in batches:
         kinds = dict(batch.kinds())
-        total = _sum(iter(kinds.items()), weights)[1]
+        total = _sum(iter(kinds.items()), weights)
         best = candidates(np.where(batch.can_be_true | among_all, total, -np.inf), n_candidates)
         evidence = np.dstack([np.broadcast_to(k, total.shape)[best] for k in kinds.values()])
         parts.append((evidence, batch.truth[best], batch.importance))
@@ -203,10 +200,13 @@ def candidates(scores: Array, count: int = N_CANDIDATES) -> tuple[Array, Array]:
     return np.arange(len(scores))[:, None], top_k(scores, min(count, scores.shape[1]))[0]
 
 
-def _logistic_inputs(own: Array, total: Array, evidence: Evidence) -> tuple[Array | float, ...]:
+def _logistic_inputs(kinds: dict[str, Array], weights: dict[str, float]) -> tuple[Array, tuple]:
+    """Return the blend, and what a label's log-odds are regressed on."""
+    total = _sum(iter(kinds.items()), weights)
     # Differences only: the blend's level moves with the number of training rows.
-    best, mean = total.max(axis=1, keepdims=True), total.mean(axis=1, keepdims=True)
-    return own, total - best, total - mean, 1.0, evidence.log_sizes, np.log1p(best - total)
+    behind, ahead = total.max(axis=1, keepdims=True) - total, total - total.mean(1, keepdims=True)
+    own, size, paths = kinds["own score"], kinds["log size"], kinds.get("top-down score", 0.0)
+    return total, (own, -behind, ahead, 1.0, size, np.log1p(behind), paths)
 
 
 def _held_out(

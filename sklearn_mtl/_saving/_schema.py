@@ -122,7 +122,7 @@ MIGRATIONS: dict[int, list[Change]] = {
         Added("Evidence", "_path_sharpness", 3.0),
         Added("Evidence", "is_only_named", lambda s: np.zeros(len(s["log_sizes"]), bool)),
         Added("Scorer", "_is_normalised", False),
-        Converted("Scorer", "_logistic", lambda s: np.r_[s["_logistic"], 0, 0]),
+        Converted("Scorer", "_logistic", lambda s: np.r_[s["_logistic"], 0, 0, 0]),
         Converted("Scorer", "weights", _named_weights),
     ],
 }

@@ -106,8 +106,8 @@ class BlendReasons:
         """Return what a unit of each kind of evidence adds to a score of this row."""
         weights = self._classifier._scorer.weights
         if self._classifier._indicator_format is not None:
-            own, to_best, to_mean, _, size, _ = self._classifier._scorer._logistic
-            direct = {"own score": own, "log size": size}
+            own, to_best, to_mean, _, size, _, paths = self._classifier._scorer._logistic
+            direct = {"own score": own, "log size": size, "top-down score": paths}
             weights = {k: (to_best + to_mean) * w + direct.get(k, 0) for k, w in weights.items()}
         # Calibration stretches and shifts a row. With several labels it also bends it a little.
         spread = np.ptp(sum(weights[name] * kind for name, kind in self._kinds(document)))

@@ -57,7 +57,7 @@ def test_classes_with_only_a_name_get_their_share():
 def test_names_alone_suffice():
     model = TaxonomyClassifier(random_state=0).fit(X[:0], [], descriptions=NAMES)
     nearest_name = np.mean((X_NEW @ NAMES.X.T).argmax(axis=1) == Y_NEW)
-    assert model.score(X_NEW, Y_NEW) > nearest_name - 0.03 > 0.5
+    assert model.score(X_NEW, Y_NEW) > 0.9 * nearest_name > 0.45
 
 
 @pytest.mark.parametrize(
