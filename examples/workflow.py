@@ -2,8 +2,8 @@
 From a code list to automatic codes
 ===================================
 
-Start from a code list and three examples of each code. Code what is safe, queue the rest for review,
-learn from the reviewed rows, and serve the result.
+Start from a code list and three examples of each code. Code what is safe, queue the rest for
+review, learn from the reviewed rows, and serve the result.
 
 The job titles are generated, and their true codes stand in for the reviewer.
 """
@@ -82,7 +82,9 @@ for text in texts[is_queued][:2]:
 # rows. A new model needs a new threshold.
 
 is_reviewed = is_queued | (rng.random(len(texts)) < 0.1)
-coder = train(np.r_[known_texts, texts[is_reviewed]], np.r_[known_codes, truth[is_reviewed]], sample)
+coder = train(
+    np.r_[known_texts, texts[is_reviewed]], np.r_[known_codes, truth[is_reviewed]], sample
+)
 code_batch(coder, *traffic(300))
 
 # %%
