@@ -117,8 +117,9 @@ def test_names_alone_and_encoded_labels():
     (why,) = explain(model, ["dentists"])
     assert (why.label, why.name, why.similar_rows) == ("31", "dentist", [])
     classes, numbers = np.unique(Y, return_inverse=True)
-    model = mtl.TextClassifier(HIERARCHY, classes=classes).fit(TEXTS, numbers)
-    assert explain(model, ["dentists"])[0].name == "dentist"
+    for y in numbers, numbers * 1.0, np.eye(len(classes), dtype=int)[numbers], Y:
+        model = mtl.TextClassifier(HIERARCHY, classes=classes).fit(TEXTS, y)
+        assert explain(model, ["dentists"])[0].name == "dentist"
 
 
 def test_a_frozen_and_selective_model_and_a_saved_one(tmp_path):

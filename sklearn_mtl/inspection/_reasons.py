@@ -169,7 +169,9 @@ class TextReasons(BlendReasons):
     def _labels(self) -> list[Any]:
         """Return the classes as the names know them."""
         classes, behind = self._model.classes_, self._model.classes
-        return (classes if behind is None else np.asarray(behind)[classes]).tolist()
+        if behind is None or classes.dtype.kind not in "iuf" or set(classes) <= set(behind):
+            return classes.tolist()
+        return np.asarray(behind)[classes.astype(int)].tolist()
 
     def _documents(self, rows: MatrixLike) -> Documents:
         return super()._documents(self._model.features_.transform(rows))
