@@ -30,8 +30,10 @@ from ._names import Names
 N_CANDIDATES = 60
 #: Taken off the learned weight of log(class size). It buys macro-F1 for little accuracy.
 _RARITY_BONUS = 0.5
-#: With a fold of under the first share of the rows, rare classes may cost the second of the hits.
-_SMALL_FOLD, _RARITY_PRICE = 0.1, 0.04
+#: With a fold of under this share of the rows, the price of favouring rare classes is checked.
+_SMALL_FOLD = 0.1
+#: If they cost more than the first share of the hits, they are held to the second.
+_DEAR, _FAIR_PRICE = 0.12, 0.04
 _BATCH_SCORES = 2**19
 #: The most scores of held-out rows that are computed for calibration.
 _CALIBRATION_SCORES = 2**27
@@ -123,7 +125,7 @@ class Scorer:
             self.weights["only a name"] += fair_bonus(evidence @ weights, truth, is_only_named)
 
     def _curb(self, batches: list[_HeldOut]) -> None:
-        """Move towards the blend that ranks best among all classes, until little accuracy is lost.
+        """Move towards the blend that ranks best among all classes, if this one is far behind.
 
         `_blend` meets a small class only if it has a held-out row, and so overrates its chances.
         That helps macro-F1, but the smaller the fold, the more, and without end.
@@ -134,8 +136,9 @@ class Scorer:
         sources = np.array([KINDS[name].source for name in names])
         way = np.linspace(start, blend(evidence, truth, importance, start, sources), 11)
         hits = importance @ np.take_along_axis(truth, (evidence @ way.T).argmax(axis=1), axis=1)
-        weights = way[np.argmax(hits >= (1 - _RARITY_PRICE) * hits.max())]
-        self.weights |= zip(names, weights.tolist(), strict=True)
+        if hits[0] < (1 - _DEAR) * hits.max():
+            weights = way[np.argmax(hits >= (1 - _FAIR_PRICE) * hits.max())]
+            self.weights |= zip(names, weights.tolist(), strict=True)
 
     def _calibrate_softmax(self, batches: list[_HeldOut]) -> None:
         # Every class counts here: thousands of unlikely ones add up.

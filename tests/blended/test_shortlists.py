@@ -7,7 +7,7 @@ from scipy.special import log_expit
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from sklearn_mtl import TanimotoNeighbors, TaxonomyClassifier, checkpoints
-from sklearn_mtl._blended import _shortlists
+from sklearn_mtl._blended import _examples, _parts, _scorer, _shortlists
 from sklearn_mtl._blended._shortlists import Draft, Sampler, ShortlistedClassifier
 from sklearn_mtl._runtime import side_by_side
 from sklearn_mtl.datasets import make_hierarchical_corpus
@@ -144,3 +144,18 @@ def test_side_by_side(n_rows):
     joined = side_by_side([parts[0], sp.csr_matrix(parts[1]), sp.csr_array(parts[2])])
     joined.check_format()
     assert (joined.toarray() == np.hstack(parts)).all()
+
+
+def test_a_tiny_fold_does_not_hand_the_rows_to_rare_classes(monkeypatch):
+    data = make_hierarchical_corpus(3000, n_classes=1000, n_features=3000, random_state=0)
+    tfidf = TfidfTransformer().fit(data.X_train).transform
+    monkeypatch.setattr(_examples, "_ENOUGH_HELD_OUT", 200)
+    monkeypatch.setattr(_parts, "_STEADY_WORK", 0)
+    monkeypatch.setattr(_scorer, "_RARITY_BONUS", 3)
+    accuracies = []
+    for small_fold in _scorer._SMALL_FOLD, 0:
+        monkeypatch.setattr(_scorer, "_SMALL_FOLD", small_fold)
+        model = TaxonomyClassifier(data.hierarchy, random_state=0)
+        model.fit(tfidf(data.X_train), data.y_train)
+        accuracies.append(model.score(tfidf(data.X_test), data.y_test))
+    assert accuracies[0] > 1.12 * accuracies[1]
