@@ -11,7 +11,7 @@ from .._runtime import (
     Rows,
     Sparse,
     index_dtype,
-    kernel,
+    lean_kernel,
     offsets,
     require,
 )
@@ -46,7 +46,11 @@ def by_feature(weights: Sparse, constant: float, is_binary: bool = False) -> tup
     starts = offsets(lengths[:-1])
     starts = starts.astype(index_dtype(starts[-1], *weights.shape))
     classes, values = np.empty(starts[-1], starts.dtype), np.zeros(starts[-1], weights.dtype)
-    _transpose((weights.indptr, weights.indices, weights.data), (starts, classes, values))
+    _transpose(
+        (weights.indptr, weights.indices, weights.data),
+        (starts, classes, values),
+        starts[:-1].copy(),
+    )
     coef = sp.csc_array((values, classes, starts), (n_classes, n_features))
     coef.sum_duplicates()  # There are none, which SciPy now remembers.
     return coef, intercept
@@ -61,12 +65,12 @@ def _filled(lengths: Array, n_classes: int) -> Array:
     return np.where(lengths >= max(_FILL_SHARE * n_classes, _FILL_LENGTH), n_classes, lengths)
 
 
-@kernel
-def _transpose(rows: Rows, columns: Rows) -> None:
-    """Fill ``columns``, whose starts are set, leaving zeros in the gaps of the full ones."""
+@lean_kernel
+def _transpose(rows: Rows, columns: Rows, ends: Array) -> None:
+    """Fill ``columns`` from ``ends``, a copy of their starts. Gaps in the full ones stay zero."""
     indptr, features, weights = rows
     starts, classes, values = columns
-    n_classes, ends = len(indptr) - 1, starts[:-1].copy()
+    n_classes = len(indptr) - 1
     for c in range(n_classes):
         for p in range(indptr[c], indptr[c + 1]):
             j = features[p]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._engine import prefetch
-from .._runtime import Array, Matrix, Rows, as_rows, inlined, kernel, to_fixed_tuple
+from .._runtime import Array, Matrix, Rows, as_rows, inlined, kernel, lean_kernel, to_fixed_tuple
 
 _NO_INDEX = np.empty(0, np.int32)
 #: For fewer dense rows than this, BLAS cannot repay converting the weights to their type.
@@ -67,20 +67,32 @@ def top_k(scores: Array, k: int) -> tuple[Array, Array]:
 # Positions are unsigned below. That spares numba's test for negative indices, so loops vectorise.
 
 
-@kernel
 def _multiply(rows: Rows, columns: Rows, is_canonical: bool, intercept: Array, out: Array) -> None:
     """Set ``out = rows @ columns + intercept``. Without indices, ``columns`` is dense.
 
     In canonical columns the classes rise, so those of a full column need not be read.
     """
+    indptr, _, values = rows
+    longest = len(values) if len(out) == 1 else np.diff(indptr).max(initial=0)
+    room = np.empty((2, longest), np.uint64), np.empty(longest, values.dtype)
+    _add_columns(rows, columns, is_canonical, intercept, out, *room)
+
+
+@lean_kernel
+def _add_columns(
+    rows: Rows,
+    columns: Rows,
+    is_canonical: bool,
+    intercept: Array,
+    out: Array,
+    spans: Array,
+    factors: Array,
+) -> None:
     indptr, features, values = rows
     starts, classes, weights = columns
-    n_classes, longest = out.shape[1], 0
-    for i in range(len(out)):
-        longest = max(longest, indptr[i + 1] - indptr[i])
+    n_classes, longest = out.shape[1], len(factors)
     # A row's full columns fill these from the front, and the others from the back.
-    firsts, stops = np.empty(longest, np.uint64), np.empty(longest, np.uint64)
-    factors = np.empty(longest, values.dtype)
+    firsts, stops = spans[0], spans[1]
 
     for i in range(len(out)):
         total, n_full, back = out[i], 0, longest
@@ -150,7 +162,7 @@ def _scatter_fours(
     return q
 
 
-@kernel
+@lean_kernel
 def _multiply_few(rows: Rows, weights: Array, intercept: Array, out: Array) -> None:
     """Do as `_multiply` does for dense weights, with up to four classes' sums in registers."""
     indptr, features, values = rows
@@ -190,7 +202,7 @@ def normalised_sigmoids(scores: Array) -> Array:
     return out
 
 
-@kernel
+@lean_kernel
 def _select(scores: Array, best: Array) -> None:
     """Fill each row of ``best`` with the columns of the highest scores, best first."""
     k = best.shape[1]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._runtime import Array, Rows, kernel
+from .._runtime import Array, Rows, lean_kernel
 
 
-@kernel
+@lean_kernel
 def inherit(
     indptr: Array,
     ancestors: Array,
@@ -30,7 +30,7 @@ def inherit(
             out[0, i, c], out[1, i, c], out[2, i, c] = mean, nearest, path
 
 
-@kernel
+@lean_kernel
 def vote(
     ballots: Rows, likeness: Array, voters: Array, powers: tuple[float, float], out: Array
 ) -> None:

@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from .._runtime import Array, Matrix, MatrixLike, Sparse, kernel
+from .._runtime import Array, Matrix, MatrixLike, Sparse, lean_kernel
 
 _FLOATS = (np.float64, np.float32)
 _VALUE_TYPES, _INDEX_TYPES = set(map(np.dtype, _FLOATS)), set(map(np.dtype, (np.int32, np.int64)))
@@ -64,7 +64,7 @@ def _few_dense_rows(estimator: BaseEstimator, X: MatrixLike) -> Array | None:
     return X if X.dtype in _VALUE_TYPES and np.isfinite(X).all() else None
 
 
-@kernel
+@lean_kernel
 def _is_sound(indptr: Array, indices: Array, data: Array, n_columns: int, any_order: bool) -> bool:
     """Tell whether there are rows, with finite values at rising indices, and nothing after them."""
     n_values, one = np.uint64(len(indices)), np.uint64(1)

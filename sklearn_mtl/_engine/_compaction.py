@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from .._runtime import Array, Rows, kernel
+from .._runtime import Array, Rows, lean_kernel
 
 
-@kernel
+@lean_kernel
 def gather(
     source: Rows,
     constant: float,
@@ -52,7 +52,7 @@ def gather(
     return n_used
 
 
-@kernel
+@lean_kernel
 def collapse(rows: Rows, n_shared: int, coordinates: Array, shares: Array, squares: Array) -> int:
     """Rewrite the rows in place, from columns to coordinates; return the number of coordinates.
 
@@ -82,7 +82,7 @@ def collapse(rows: Rows, n_shared: int, coordinates: Array, shares: Array, squar
     return private
 
 
-@kernel
+@lean_kernel
 def raise_to_largest(indices: Array, data: Array, largest: Array) -> None:
     """Raise ``largest`` to each column's largest absolute value."""
     for p in range(len(data)):
@@ -90,7 +90,7 @@ def raise_to_largest(indices: Array, data: Array, largest: Array) -> None:
         largest[column] = max(largest[column], abs(data[p]))
 
 
-@kernel
+@lean_kernel
 def append_mixed(
     source: Rows, constant: float, mix: Array, places: Array, width: int, first: int, out: Rows
 ) -> None:
@@ -112,7 +112,7 @@ def append_mixed(
         new_indptr[first + i + 1] = end
 
 
-@kernel
+@lean_kernel
 def project(weights: Rows, places: Array, readin: Rows, out: Array) -> None:
     """Add ``weights @ readin`` to ``out.T``. Weight j has row ``places[j] - 1``, if any."""
     indptr, indices, data = weights

@@ -8,7 +8,7 @@ largest effect is under 1, as under a strong penalty, the threshold shrinks with
 import numpy as np
 import scipy.sparse as sp
 
-from .._runtime import Array, Rows, Sparse, index_dtype, kernel, offsets, trailing_zeros
+from .._runtime import Array, Rows, Sparse, index_dtype, lean_kernel, offsets, trailing_zeros
 from ._design import Design
 from ._lanes import as_lanes, zero_like
 from ._sweeps import row_dot
@@ -48,7 +48,7 @@ def pruned(weights: Sparse, design: Design, prune: float, *, is_one_task: bool =
     return sp.csr_array((weights.data[kept], weights.indices[kept], indptr), weights.shape)
 
 
-@kernel
+@lean_kernel
 def _mark(
     readout: Rows, reach: Array, coordinates: Array, prune: float, masks: Array, counts: Array
 ) -> None:
@@ -71,7 +71,7 @@ def _mark(
                 mask &= mask - 1
 
 
-@kernel
+@lean_kernel
 def _collect(
     readout: Rows,
     used: Array,

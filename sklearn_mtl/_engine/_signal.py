@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime import Array, Rows, kernel, squared
+from .._runtime import Array, Rows, lean_kernel, squared
 from ._design import Design
 from ._lanes import as_lanes, zero_like
 from ._losses import LOG_LOSS
@@ -62,7 +62,7 @@ class Signal:
         return float((squared(self._tasks.prior[:, self._design.used]) @ reach**2).max())
 
 
-@kernel
+@lean_kernel
 def _squared_signal(readout: Rows, reach: Array, coordinates: Array, ample: float) -> float:
     total = zero_like(coordinates)
     for j in range(len(reach)):

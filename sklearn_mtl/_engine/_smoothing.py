@@ -6,7 +6,7 @@
 
 import math
 
-from .._runtime import Array, inlined, kernel
+from .._runtime import Array, inlined, lean_kernel
 from . import _losses
 
 _MAX_SEARCH_STEPS = 60
@@ -23,7 +23,7 @@ def _derivatives(loss: int, margin: float, centre: float, smoothing: float) -> t
     return dual, (_losses.curvature(loss, dual) > 0) / (smoothing + _losses.bend(loss))
 
 
-@kernel
+@lean_kernel
 def total_loss(loss: int, costs: Array, scores: Array) -> float:
     """Return the true loss."""
     total = 0.0
@@ -32,7 +32,7 @@ def total_loss(loss: int, costs: Array, scores: Array) -> float:
     return total
 
 
-@kernel
+@lean_kernel
 def differentiate(
     loss: int,
     costs: Array,
@@ -53,7 +53,7 @@ def differentiate(
     return gap
 
 
-@kernel
+@lean_kernel
 def line_search(
     loss: int,
     costs: Array,

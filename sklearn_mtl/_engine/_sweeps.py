@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime import Array, Rows, inlined, kernel
+from .._runtime import Array, Rows, inlined, lean_kernel
 from . import _losses
 from ._lanes import CACHE_LINE, load, prefetch, select, store, zero_like
 
@@ -48,14 +48,14 @@ def _row_add(rows: Rows, i: int, step: Any, weights: Array) -> None:
         store(weights, indices[p], load(weights, indices[p]) + step * data[p])
 
 
-@kernel
+@lean_kernel
 def multiply(rows: Rows, weights: Array, out: Array) -> None:
     """Set ``out = rows @ weights``."""
     for i in range(len(out)):
         store(out, i, row_dot(rows, i, weights, min(i + 1, len(out) - 1)))
 
 
-@kernel
+@lean_kernel
 def multiply_transposed(rows: Rows, factors: Array, out: Array) -> None:
     """Add ``rows.T @ factors`` to ``out``."""
     for i in range(len(factors)):
@@ -107,7 +107,7 @@ def move_heavy(
     store(lags, h, lag + (push - move))
 
 
-@kernel
+@lean_kernel
 def sweep(
     rows: Rows,
     light_norms: Array,
@@ -158,7 +158,7 @@ def sweep(
             store(weights, support[h], zero_like(weights))
 
 
-@kernel
+@lean_kernel
 def plan_visits(row_gaps: Array, row_stiffness: Array, budget: float, visits: Array) -> None:
     """Fill ``visits`` with how often each row deserves a visit.
 
@@ -175,7 +175,7 @@ def plan_visits(row_gaps: Array, row_stiffness: Array, budget: float, visits: Ar
         visits[i] = max(min(visits[i] * scale, MAX_VISITS), min(2 * row_stiffness[i], 1.0))
 
 
-@kernel
+@lean_kernel
 def draw_order(visits: Array, seed: int, order: Array) -> int:
     """Fill ``order`` with about ``visits[i]`` copies of each i, shuffled; return their number."""
     state = np.uint64(seed)

@@ -8,7 +8,7 @@ of the later rows by their inner product with its own.
 import numpy as np
 from numba.extending import register_jitable
 
-from .._runtime import Array, inlined, kernel
+from .._runtime import Array, inlined, lean_kernel
 from ._lanes import CACHE_LINE, load, prefetch, store, zero_like
 from ._sweeps import Lanes, move_heavy, visit
 
@@ -67,7 +67,7 @@ def _add(
         move_heavy(weights, lags, h, push, mobility[k], np.float32(TILE) * catch_up[h])
 
 
-@kernel
+@lean_kernel
 def sweep_tiles(
     rows: Array,
     tile: Array,

@@ -16,7 +16,7 @@ from ._foreign import (
     to_fixed_tuple,
     trailing_zeros,
 )
-from ._jit import inlined, kernel
+from ._jit import inlined, kernel, lean_kernel
 from ._memory import FEWER_WEIGHTS, LESS_DATA, SURE, available_memory, readable, refusal, require
 from ._one_row import csr_rows, side_by_side
 from ._parallel import dask_backend, local_workers, run_jobs, serial_blas

@@ -12,13 +12,19 @@ from typing import Any
 from numba import njit
 from numba.extending import register_jitable
 
+from ._compiler import HelperCompiler, KernelCompiler
+
 #: Marks a helper that is compiled into the kernels that call it, and stays plain Python elsewhere.
 inlined = register_jitable(
-    forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+    forceinline=True,
+    pipeline_class=HelperCompiler,
+    error_model="numpy",
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
 )
 
 #: A module that has one of these defines compiled code.
-_COMPILERS = {"kernel", "inlined", "intrinsic", "overload"}
+_COMPILERS = {"kernel", "lean_kernel", "inlined", "intrinsic", "overload"}
 
 
 def _helpers(module: str) -> set[str]:
@@ -45,7 +51,7 @@ def _digest(module: str) -> str:
     return hashlib.sha256(text + used.encode()).hexdigest()[:12]
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile ``function`` on first use, to run without the GIL, and cache it on disk.
 
     numba notices edits to a kernel's own file only, and would run stale helpers from other files
@@ -53,7 +59,13 @@ def kernel(function: Callable[..., Any]) -> Any:
     digest of all the compiled code that its module imports.
     """
     function.__qualname__ += "_" + _digest(function.__module__)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return njit(function, nogil=True, error_model="numpy", cache=True)
+        return njit(function, pipeline_class=KernelCompiler, cache=True, **options)
     except RuntimeError:  # No cache folder is writable.
-        return njit(function, nogil=True, error_model="numpy")
+        return njit(function, pipeline_class=KernelCompiler, **options)
+
+
+def lean_kernel(function: Callable[..., Any]) -> Any:
+    """Make a `kernel` that neither creates nor returns an array. It compiles in half the time."""
+    return kernel(function, _nrt=False)

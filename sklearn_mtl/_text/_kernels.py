@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .._runtime import Array, inlined, kernel
+from .._runtime import Array, inlined, lean_kernel
 
 # A character's code holds the code point of its folded form, and above that its kind.
 POINT = 2**21 - 1
@@ -27,7 +27,7 @@ def _mix(state: np.uint64, value: np.uint64) -> np.uint64:
     return state ^ (state >> np.uint64(32))
 
 
-@kernel
+@lean_kernel
 def look_up_codes(points: Array, table: Array, codes: Array) -> tuple[int, int]:
     """Fill ``codes``. Return the bits that they all have, and the number of NULs."""
     common, n_nuls = -1, 0
@@ -38,7 +38,7 @@ def look_up_codes(points: Array, table: Array, codes: Array) -> tuple[int, int]:
     return common, n_nuls
 
 
-@kernel
+@lean_kernel
 def split_words(
     codes: Array, keep_symbols: bool, text: Array, spans: Array, hashes: Array, indptr: Array
 ) -> tuple[int, int, bool]:
@@ -85,7 +85,7 @@ def split_words(
     return size, n_words, touch
 
 
-@kernel
+@lean_kernel
 def word_ngrams(
     word_spans: Array,
     word_hashes: Array,
@@ -116,7 +116,7 @@ def word_ngrams(
     return n_terms
 
 
-@kernel
+@lean_kernel
 def character_ngrams(
     text: Array,
     word_spans: Array,
@@ -145,7 +145,7 @@ def character_ngrams(
     return n_terms
 
 
-@kernel
+@lean_kernel
 def number_hashes(
     hashes: Array, slots: Array, keys: Array, n_keys: int, add: bool, numbers: Array, new: Array
 ) -> int:
@@ -172,7 +172,7 @@ def number_hashes(
     return n_new
 
 
-@kernel
+@lean_kernel
 def gather(source: Array, spans: Array, picks: Array, values: Array, indptr: Array) -> None:
     """Copy the picked spans of ``source`` to ``values``, one after another."""
     size = indptr[0] = 0
@@ -184,7 +184,7 @@ def gather(source: Array, spans: Array, picks: Array, values: Array, indptr: Arr
         indptr[k + 1] = size
 
 
-@kernel
+@lean_kernel
 def tag_rows(columns: Array, indptr: Array, n_bits: int) -> None:
     """Put the low bits of each row's number above its columns, so that one sort serves many."""
     for row in range(len(indptr) - 1):
@@ -192,7 +192,7 @@ def tag_rows(columns: Array, indptr: Array, n_bits: int) -> None:
             columns[at(i)] |= row << n_bits
 
 
-@kernel
+@lean_kernel
 def count_runs(columns: Array, indptr: Array, n_bits: int, counts: Array) -> int:
     """Turn sorted, tagged columns into distinct ones with counts, in place. Return their number."""
     size, start, mask = 0, 0, (1 << n_bits) - 1
@@ -210,13 +210,13 @@ def count_runs(columns: Array, indptr: Array, n_bits: int, counts: Array) -> int
     return size
 
 
-@kernel
+@lean_kernel
 def tally(columns: Array, totals: Array) -> None:
     for i in range(len(columns)):
         totals[columns[i]] += 1
 
 
-@kernel
+@lean_kernel
 def weigh(
     columns: Array,
     counts: Array,

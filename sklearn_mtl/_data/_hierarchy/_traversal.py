@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..._runtime import Array, kernel
+from ..._runtime import Array, inlined, kernel, lean_kernel
 
 
-@kernel
+@inlined
 def _search(
     indptr: Array, indices: Array, start: int, goal: int, queue: Array, steps: Array
 ) -> int:
@@ -25,18 +25,35 @@ def _search(
     return tail
 
 
-@kernel
 def reachable(indptr: Array, indices: Array, starts: Array) -> tuple[Array, Array, Array]:
     """Return CSR arrays whose row i counts the nodes on each shortest path from ``starts[i]``."""
-    queue, steps = np.empty(len(indptr), np.int64), np.full(len(indptr), -1)
-    lengths, nodes, offsets = [], [], [0]
-    for start in starts:
-        for node in queue[: _search(indptr, indices, start, np.int64(-1), queue, steps)]:
-            nodes.append(node)
-            lengths.append(steps[node] + 1)
-            steps[node] = -1
-        offsets.append(len(nodes))
-    return np.array(lengths), np.array(nodes), np.array(offsets)
+    room = np.empty(len(indptr), np.int64), np.full(len(indptr), -1, np.int64)
+    offsets = np.zeros(len(starts) + 1, np.int64)
+    _reach(indptr, indices, starts, *room, offsets[:0], offsets[:0], offsets)
+    lengths, nodes = np.empty(offsets[-1], np.int64), np.empty(offsets[-1], np.int64)
+    _reach(indptr, indices, starts, *room, lengths, nodes, offsets)
+    return lengths, nodes, offsets
+
+
+@lean_kernel
+def _reach(
+    indptr: Array,
+    indices: Array,
+    starts: Array,
+    queue: Array,
+    steps: Array,
+    lengths: Array,
+    nodes: Array,
+    offsets: Array,
+) -> None:
+    """Fill the arrays of `reachable`. If ``nodes`` is empty, fill only the offsets."""
+    for i in range(len(starts)):
+        n_reached = _search(indptr, indices, starts[i], np.int64(-1), queue, steps)
+        offsets[i + 1] = offsets[i] + n_reached
+        for k in range(n_reached):
+            if len(nodes):
+                nodes[offsets[i] + k], lengths[offsets[i] + k] = queue[k], steps[queue[k]] + 1
+            steps[queue[k]] = -1
 
 
 @kernel

@@ -13,7 +13,7 @@ Indices are unsigned wherever loops are hot: numba then omits its test for negat
 
 import numpy as np
 
-from ..._runtime import Array, Rows, inlined, kernel
+from ..._runtime import Array, Rows, inlined, kernel, lean_kernel
 
 #: Similarity of a vacant place in a heap. A real one is at least -1/3.
 VACANT = -0.5
@@ -25,12 +25,12 @@ MOST_COMMON = 256
 _SCAN_RATIO = 8
 
 
-@kernel
+@inlined
 def _better(similarity: float, row: int, other_similarity: float, other_row: int) -> bool:
     return similarity > other_similarity or (similarity == other_similarity and row < other_row)
 
 
-@kernel
+@inlined
 def _replace_worst(similarities: Array, neighbors: Array, similarity: float, row: int) -> float:
     """Put a better neighbour in place of the root of one heap, and return the new bar."""
     k, parent = len(similarities), 0
@@ -48,7 +48,7 @@ def _replace_worst(similarities: Array, neighbors: Array, similarity: float, row
     return bar - 1e-14 * abs(bar)
 
 
-@kernel
+@inlined
 def _screen(dots: Array, bars: Array, norms: Array, norm: float, candidates: Array) -> int:
     """List the queries whose product clears their bar, and return their number."""
     n_candidates = 0
@@ -64,7 +64,6 @@ def _screen(dots: Array, bars: Array, norms: Array, norm: float, candidates: Arr
     return n_candidates
 
 
-@kernel
 def index_block(
     data: Array, indices: Array, indptr: Array, n_features: int, min_dense: int
 ) -> tuple[Array, Array, Array, Array]:
@@ -75,10 +74,20 @@ def index_block(
     from ``spans[f, 0]`` up to ``spans[f, 1]``.
     """
     spans = np.zeros((n_features, 2), np.int32)
+    n_dense, n_posted = _place_features(indices, min_dense, spans)
+    columns = np.zeros((max(n_dense, 1), len(indptr) - 1), data.dtype)
+    posted, values = np.empty(n_posted, np.uint16), np.empty(n_posted, data.dtype)
+    _fill_block(data, indices, indptr, spans, columns, posted, values)
+    return spans, columns, posted, values
+
+
+@lean_kernel
+def _place_features(indices: Array, min_dense: int, spans: Array) -> tuple[int, int]:
+    """Start the ``spans``, and return the numbers of dense columns and of postings."""
     for feature in indices:
         spans[feature, 1] += 1
     n_dense = n_posted = 0
-    for f in range(n_features):
+    for f in range(len(spans)):
         count = spans[f, 1]
         if count >= min_dense:
             spans[f, 0], spans[f, 1] = n_dense, -1
@@ -86,10 +95,20 @@ def index_block(
         else:
             spans[f, 0] = spans[f, 1] = n_posted
             n_posted += count
-    n_queries = len(indptr) - 1
-    columns = np.zeros((max(n_dense, 1), n_queries), data.dtype)
-    posted, values = np.empty(n_posted, np.uint16), np.empty(n_posted, data.dtype)
-    for q in range(n_queries):
+    return n_dense, n_posted
+
+
+@lean_kernel
+def _fill_block(
+    data: Array,
+    indices: Array,
+    indptr: Array,
+    spans: Array,
+    columns: Array,
+    posted: Array,
+    values: Array,
+) -> None:
+    for q in range(len(indptr) - 1):
         for j in range(indptr[q], indptr[q + 1]):
             feature = indices[j]
             end = spans[feature, 1]
@@ -98,10 +117,9 @@ def index_block(
             else:
                 posted[end], values[end] = q, data[j]
                 spans[feature, 1] = end + 1
-    return spans, columns, posted, values
 
 
-@kernel
+@inlined
 def _add_columns(dots: Array, columns: Array, which: Array, weights: Array, count: int) -> None:
     """Add ``count`` weighted columns, four at a time so as to load and store ``dots`` less."""
     for j in range(0, count - 3, 4):
@@ -117,7 +135,15 @@ def _add_columns(dots: Array, columns: Array, which: Array, weights: Array, coun
             dots[q] += wa * columns[a, q]
 
 
-@kernel
+def room_to_scan(n_queries: int, indptr: Array, dtype: np.dtype) -> tuple[Array, ...]:
+    """Return the work arrays of `scan_sparse`, for references with this ``indptr``."""
+    longest = np.diff(indptr).max(initial=0)
+    dots, bars = np.zeros(n_queries, dtype), np.full(n_queries, VACANT / (1 + VACANT))
+    which, lists = np.empty(longest, np.uint32), np.empty((longest, 2), np.uint32)
+    return dots, bars, which, lists, *np.empty((2, longest), dtype), np.empty(n_queries, np.uint16)
+
+
+@lean_kernel
 def scan_sparse(
     spans: Array,
     columns: Array,
@@ -133,21 +159,15 @@ def scan_sparse(
     first_self: int,
     similarities: Array,
     neighbors: Array,
+    room: tuple[Array, ...],
 ) -> None:
     """Offer CSR references ``start`` to ``stop`` in order to the heaps of an indexed block.
 
     Query q does not take reference ``first_self + q``.
     """
     n_queries = len(query_norms)
-    dots = np.zeros(n_queries, data.dtype)
-    bars = np.full(n_queries, VACANT / (1 + VACANT))
+    dots, bars, which, lists, dense_weights, list_weights, candidates = room
     n_open = n_queries  # Queries that would take a reference with which they share nothing.
-    longest = 0
-    for row in range(start, stop):
-        longest = max(longest, indptr[row + 1] - indptr[row])
-    which, dense_weights = np.empty(longest, np.uint32), np.empty(longest, data.dtype)
-    lists, list_weights = np.empty((longest, 2), np.uint32), np.empty(longest, data.dtype)
-    candidates = np.empty(n_queries, np.uint16)
 
     for row in range(start, stop):
         # Sort the row's features by kind without branching, so that their cache misses overlap.
@@ -186,11 +206,11 @@ def scan_sparse(
                     bar = _replace_worst(similarities[query], neighbors[query], similarity, row)
                     n_open -= bars[query] < 0 <= bar
                     bars[query] = bar
-        if not few:
-            dots[:] = 0
+        for q in range(0 if few else n_queries):
+            dots[q] = 0
 
 
-@kernel
+@lean_kernel
 def look_up(
     queries: Rows,
     query_norms: Array,
@@ -202,15 +222,17 @@ def look_up(
     first_self: int,
     similarities: Array,
     neighbors: Array,
+    dots: Array,
+    spread: Array,
 ) -> None:
     """Fill the heaps of CSR queries, one by one, from the arrays of a `Postings`.
 
     A query's rare features are looked up. Its common ones would meet most references, yet add
     little: at most the product of the two rows' lengths over those features. So they are multiplied
-    only with the references that this bound leaves a chance.
+    only with the references that this bound leaves a chance. ``dots`` and ``spread`` hold a zero
+    for each reference and for `MOST_COMMON` features.
     """
     (data, indices, indptr), (values, posted, starts) = queries, columns
-    dots, spread = np.zeros(len(norms)), np.zeros(MOST_COMMON)
     for q in range(len(query_norms)):
         best, rows, norm, own = similarities[q], neighbors[q], query_norms[q], first_self + q
         n_postings, length = 0, 0.0
@@ -295,7 +317,7 @@ def _offer(
                     bar = max(bar, _replace_worst(best, rows, similarity, np.int64(r)))
 
 
-@kernel
+@inlined
 def _dot(a: Array, b: Array) -> float:
     """Return a.b in double precision, summed in an order that depends on the length alone."""
     s0 = s1 = s2 = s3 = 0.0
@@ -311,14 +333,12 @@ def _dot(a: Array, b: Array) -> float:
     return (s0 + s1) + (s2 + s3)
 
 
-@kernel
-def squared_norms(data: Array, indptr: Array) -> Array:
-    """Return x.x for each row, whose values are ``data[indptr[i]:indptr[i + 1]]``."""
-    norms = np.empty(len(indptr) - 1)
+@lean_kernel
+def squared_norms(data: Array, indptr: Array, norms: Array) -> None:
+    """Set ``norms`` to x.x for each row, whose values are ``data[indptr[i]:indptr[i + 1]]``."""
     for i in range(len(norms)):
         row = data[indptr[i] : indptr[i + 1]]
         norms[i] = _dot(row, row)
-    return norms
 
 
 @kernel

@@ -221,7 +221,8 @@ def _look_up(
 ) -> tuple[Array, Array]:
     heaps = _vacant_heaps(len(query_norms), k)
     arrays = _csr_arrays(queries, np.dtype(np.float64))
-    _kernels.look_up(arrays, query_norms, *postings, norms, first_self, *heaps)
+    room = np.zeros(len(norms)), np.zeros(_kernels.MOST_COMMON)
+    _kernels.look_up(arrays, query_norms, *postings, norms, first_self, *heaps, *room)
     return heaps
 
 
@@ -240,9 +241,9 @@ def _scan_sparse(
     min_dense = len(query_norms) // _DENSE_RATIO + 1
     index = _kernels.index_block(*_csr_arrays(queries, data.dtype), n_features, min_dense)
     heaps = _vacant_heaps(len(query_norms), k)
-    _kernels.scan_sparse(
-        *index, query_norms, data, indices, indptr, norms, part.start, part.stop, first_self, *heaps
-    )
+    room = _kernels.room_to_scan(len(query_norms), indptr[part.start : part.stop + 1], data.dtype)
+    references = data, indices, indptr, norms, part.start, part.stop
+    _kernels.scan_sparse(*index, query_norms, *references, first_self, *heaps, room)
     return heaps
 
 
@@ -282,7 +283,8 @@ def _scan_dense(
 
 
 def _squared_norms(data: Array, indptr: Array) -> Array:
-    norms = _kernels.squared_norms(np.ascontiguousarray(data), indptr.astype(np.int64))
+    norms = np.empty(len(indptr) - 1)
+    _kernels.squared_norms(np.ascontiguousarray(data), indptr.astype(np.int64), norms)
     if norms.max() > 1e300 or (norms.max() < 1e-300 and data.any()):
         raise ValueError("X holds values too large or too small to square. Rescale it.")
     # An empty row has similarity 0 to every row. Any positive norm gives that without 0 / 0.
