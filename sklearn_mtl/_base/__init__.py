@@ -8,7 +8,7 @@ from ._linear import CoefMixin, LinearMixin
 from ._nesting import layer_with, layers
 from ._options import Options
 from ._prediction import BatchScorer, check_top_k
-from ._rounds import at_stake, check_costs, run_rounds
+from ._rounds import at_stake, run_rounds
 from ._scoring import normalised_sigmoids, scores, top_k
 from ._taxonomy import HierarchyMixin
 from ._training import TARGET, Training

@@ -7,18 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from .._engine import LOSSES, MAX_COST, Design, stake
+from .._engine import LOSSES, Design, stake
 from .._runtime import Matrix, squared, warn
 from ._training import Training
-
-
-def check_costs(training: Training) -> None:
-    """Refuse row weights that the solvers could not hold in float32."""
-    if (heaviest := training.row_weights.max()) > MAX_COST * training.alpha:
-        raise ValueError(
-            f"A row's weight, {heaviest:g}, is over {MAX_COST:g} times alpha. Raise alpha, or "
-            "scale the weights down."
-        )
 
 
 def at_stake(design: Design, weights: Matrix, loss: str, tol: float) -> float:

@@ -6,11 +6,14 @@ from ._minwise import minwise_signatures
 from ._products import best_scores, most_similar, scores
 from ._runtime import (
     LANES,
+    MAX_GRID_HEIGHT,
     MAX_WARPS,
     DeviceArray,
     empty,
+    free_memory,
     groups,
     launch,
+    release_memory,
     upload,
     upload_csr,
     warps_for,

@@ -10,6 +10,7 @@ from ._hierarchy import (
     Label,
     check_hierarchy,
     class_nodes,
+    headers,
     is_padding,
     learn_hierarchy,
     level_columns,

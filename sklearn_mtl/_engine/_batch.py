@@ -17,13 +17,14 @@ from .._runtime import (
     require,
     run_jobs,
     serial_blas,
+    worker_memory,
 )
 from .._saving import resume
 from . import _footprint
 from ._block import Cancellation, Settings, Solution, block_width, solve_block
 from ._card import solve_on_card
 from ._design import Design
-from ._grouping import group_tasks
+from ._grouping import blocks_by_size
 from ._joining import join_rows
 from ._tasks import Tasks
 
@@ -32,6 +33,15 @@ Tracker = Callable[[Iterator[Solution], int], Iterable[Solution]]
 
 #: Solvers hold a row's weight divided by the penalty, and its products, in float32.
 MAX_COST = 1e15
+
+
+def check_costs(heaviest: float, penalty: float) -> None:
+    """Refuse a row's weight that the solvers could not hold."""
+    if heaviest / MAX_COST > penalty:
+        raise ValueError(
+            f"A row's weight, {heaviest:g}, is over {MAX_COST:g} times the penalty, {penalty:g}. "
+            "Raise alpha, or scale the weights down."
+        )
 
 
 def solve(
@@ -45,13 +55,10 @@ def solve(
     report: Callable[[str], None] | None = None,
 ) -> Solution:
     """Solve every task, and warn if some stop short of ``tol``. ``report`` hears of memory."""
-    largest_cost = max(tasks.positives.data.max(initial=0), tasks.negative_costs.max())
-    if largest_cost / MAX_COST > tasks.penalty.min():
-        raise ValueError(
-            f"A row's weight, {largest_cost:g}, is over {MAX_COST:g} times the penalty, "
-            f"{tasks.penalty.min():g}. Raise alpha, or scale the weights down."
-        )
-    blocks = group_tasks(design, tasks)
+    check_costs(
+        max(tasks.positives.data.max(initial=0), tasks.negative_costs.max()), tasks.penalty.min()
+    )
+    blocks = blocks_by_size(tasks)
     # Neither the blocks nor their seeds depend on n_jobs, so neither does the result.
     seeds = random_state.randint(2**31 - 1, size=len(blocks))
     watch = _check_memory(design, tasks, blocks, settings, n_jobs, device, report)
@@ -123,11 +130,9 @@ def _check_memory(
             f"weights, which are {readable(most)} unpruned"
         )
     if device == "cpu" and (cluster := dask_backend(n_jobs)) is not None:
-        from .._runtime._dask import largest_worker
-
         needed = data + max(data, block)  # X is held twice while it is unpacked.
         remedy = "Start fewer workers, with more memory each."
-        require(needed, "X and a block on each worker", remedy, largest_worker(cluster.client))
+        require(needed, "X and a block on each worker", remedy, worker_memory(cluster))
     elif device == "cpu":
         n_threads = min(local_workers(n_jobs), len(blocks))
         remedy = "Lower n_jobs." if n_threads > 1 else LESS_DATA

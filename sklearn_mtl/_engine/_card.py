@@ -9,12 +9,15 @@ from sklearn.utils import gen_batches
 
 from .._cuda import (
     LANES,
+    MAX_GRID_HEIGHT,
     MAX_WARPS,
     DeviceArray,
-    _runtime,
     empty,
+    free_memory,
+    groups,
     launch,
     make_room,
+    release_memory,
     upload,
     upload_csr,
     zeros,
@@ -41,7 +44,7 @@ def solve_on_card(
 ) -> Iterator[Solution]:
     """Yield each block's solution. ``n_jobs`` is for Newton's method, which runs on the host."""
     make_room(np.inf)  # Waves take all the memory that there is.
-    _runtime.release_memory()
+    release_memory()
     by_row = upload(design.squared_norms, np.float32), upload(design.heavy_values, np.float32)
     rows = *upload_csr(design.rows), *by_row
     readout = *upload_csr(design.readout), upload(design.reach, np.float32), len(design.used)
@@ -83,19 +86,19 @@ def solve_on_card(
 
     for span in _waves(len(blocks), block_bytes(design, blocks[0].prior is not None)):
         yield from solve_wave(blocks[span], seeds[span])
-        _runtime.release_memory()
+        release_memory()
 
 
 def _waves(n_blocks: int, block_bytes: int) -> Iterator[slice]:
     """Cut the blocks into the fewest waves that fit, of even size."""
-    free = int(_WAVE_SHARE * _runtime.free_memory())
+    free = int(_WAVE_SHARE * free_memory())
     if block_bytes > free:
         raise MemoryError(
             f"Training {LANES} classes at a time needs {block_bytes / 2**20:,.1f} MiB of GPU "
             f"memory beside X, and {free / 2**20:,.1f} MiB can be had. Use device='cpu'."
         )
-    n_waves = _runtime.groups(n_blocks, min(free // block_bytes, _runtime.MAX_GRID_HEIGHT))
-    return gen_batches(n_blocks, _runtime.groups(n_blocks, n_waves))
+    n_waves = groups(n_blocks, min(free // block_bytes, MAX_GRID_HEIGHT))
+    return gen_batches(n_blocks, groups(n_blocks, n_waves))
 
 
 def _finish_on_host(

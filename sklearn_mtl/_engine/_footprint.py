@@ -1,6 +1,6 @@
 """The memory that each part of a fit takes, and the refusal of parts that would not fit.
 
-The factors count the arrays of each part. ``tests/test_memory.py`` holds them to measurements.
+The factors count the arrays of each part. ``tests/engine/test_memory.py`` measures them.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,8 +15,8 @@ from .._runtime import (
     SURE,
     Array,
     Matrix,
-    _memory,
     available_memory,
+    is_negligible,
     readable,
     refusal,
     require,
@@ -97,7 +97,7 @@ class WeightsWatch:
     ) -> None:
         #: The order in which to solve the blocks.
         self.order = list(range(len(blocks)))
-        self._is_on = 2 * most >= _memory.NEGLIGIBLE
+        self._is_on = not is_negligible(2 * most)
         if not self._is_on:
             return
         self._room, self._report = available_memory(), report
@@ -135,17 +135,17 @@ class WeightsWatch:
 
 def require_unpruned(most: float) -> None:
     """Check weights that are known to be all, or nearly all, non-zero."""
-    if 2 * most >= _memory.NEGLIGIBLE and 2 * SURE * most > (available := available_memory()):
+    if not is_negligible(2 * most) and 2 * SURE * most > (available := available_memory()):
         need = f"about {readable(2 * most)} to hold and sort {readable(most)} of unpruned weights"
         raise refusal(need, available, FEWER_WEIGHTS)
 
 
 def require_sorted_copy(n_bytes: float) -> None:
-    if n_bytes >= _memory.NEGLIGIBLE:
+    if not is_negligible(n_bytes):
         _require_weights(n_bytes, available_memory() + n_bytes)
 
 
 def _require_weights(total: float, room: float) -> None:
-    if 2 * total > max(room, _memory.NEGLIGIBLE):
+    if 2 * total > room and not is_negligible(2 * total):
         need = f"at least {readable(2 * total)} to hold and sort {readable(total)} of weights"
         raise refusal(need, room, FEWER_WEIGHTS)

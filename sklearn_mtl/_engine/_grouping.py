@@ -4,13 +4,7 @@ import numpy as np
 
 from .._runtime import Array
 from ._block import NARROW, WIDE
-from ._design import Design
 from ._tasks import Tasks
-
-
-def group_tasks(design: Design, tasks: Tasks) -> list[Array]:
-    """Return the tasks of each block."""
-    return blocks_by_size(tasks)
 
 
 def blocks_by_size(tasks: Tasks) -> list[Array]:

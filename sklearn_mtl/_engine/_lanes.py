@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import (
     intrinsic,
     lower_builtin,
@@ -23,7 +22,7 @@ from numba.extending import (
     type_callable,
 )
 
-from .._runtime import Array
+from .._runtime import Array, get_or_insert_function
 
 CACHE_LINE = 64
 
@@ -122,7 +121,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
 
 def _call(builder: Any, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
     signature = ir.FunctionType(result, [arg.type for arg in args])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+    return builder.call(get_or_insert_function(builder.module, signature, name), args)
 
 
 def _llvm(builder: Any, name: str, x: ir.Value, result: ir.Type | None = None) -> ir.Value:

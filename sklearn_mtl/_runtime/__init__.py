@@ -17,9 +17,18 @@ from ._foreign import (
     trailing_zeros,
 )
 from ._jit import inlined, kernel, lean_kernel
-from ._memory import FEWER_WEIGHTS, LESS_DATA, SURE, available_memory, readable, refusal, require
+from ._memory import (
+    FEWER_WEIGHTS,
+    LESS_DATA,
+    SURE,
+    available_memory,
+    is_negligible,
+    readable,
+    refusal,
+    require,
+)
 from ._one_row import csr_rows, side_by_side
-from ._parallel import dask_backend, local_workers, run_jobs, serial_blas
+from ._parallel import dask_backend, local_workers, run_jobs, serial_blas, worker_memory
 from ._parameters import (
     check_automatic,
     check_choice,

@@ -83,12 +83,6 @@ def is_on_worker() -> bool:
     return True
 
 
-def largest_worker(client: Client) -> float:
-    """Return the highest memory limit among the workers, in bytes."""
-    workers = client.scheduler_info(n_workers=-1)["workers"].values()
-    return max((worker["memory_limit"] or np.inf for worker in workers), default=np.inf)
-
-
 class _Order:
     """A pickled job. It is no tuple or dataclass, which dask would take apart."""
 

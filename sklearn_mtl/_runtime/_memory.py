@@ -21,9 +21,13 @@ LESS_DATA = "Use fewer rows or features, or more memory."
 _ROOT = Path("/")
 
 
+def is_negligible(n_bytes: float) -> bool:
+    return n_bytes < NEGLIGIBLE
+
+
 def require(needed: float, purpose: str, remedy: str, available: float | None = None) -> None:
     """Raise MemoryError if about ``needed`` more bytes clearly cannot be had."""
-    if needed < NEGLIGIBLE:
+    if is_negligible(needed):
         return
     available = available_memory() if available is None else available
     if SURE * needed > available:

@@ -1,5 +1,6 @@
 """Running jobs on joblib's active backend: threads by default, or processes, or a dask cluster."""
 
+import math
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -61,6 +62,12 @@ def dask_backend(n_jobs: int | None) -> Any:
     from ._dask import is_on_worker
 
     return None if is_on_worker() else backend
+
+
+def worker_memory(cluster: Any) -> float:
+    """Return the highest memory limit among the workers of a `dask_backend`, in bytes."""
+    workers = cluster.client.scheduler_info(n_workers=-1)["workers"].values()
+    return max((worker["memory_limit"] or math.inf for worker in workers), default=math.inf)
 
 
 def is_in_job() -> bool:

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from .._base import DelegatingClassifier
 from .._blended import Familiarity, TaxonomyClassifier
 from .._data import Corpus, Hierarchy, check_corpus, check_hierarchy
-from .._runtime import Array, MatrixLike, Seed
+from .._runtime import Array, MatrixLike, Seed, callback_context
 from ._features import TextFeatures
 from ._texts import check_texts
 
@@ -129,7 +129,7 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
             raise ValueError("X has no texts, and there are no label_names to learn from instead.")
         external = [] if self.external is None else check_texts(self.external.X, "external.X")
 
-        context = self._init_callback_context(max_subtasks=1)
+        context = callback_context(self, max_subtasks=1)
         context.call_on_fit_task_begin(estimator=self, X=X, y=y)
         self._say(f"reading {len(texts) + len(names) + len(external):,} texts")
         features = TextFeatures(self.encoder, n_jobs=self.n_jobs).fit_encoder(texts + names)

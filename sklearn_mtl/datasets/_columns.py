@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
-from .._data import level_columns, matching, plain
-from .._data._hierarchy import _headers as headers
+from .._data import headers, level_columns, matching, plain
 from ._cells import TOP, Row, Table, trim
 from ._text import BadLine
 

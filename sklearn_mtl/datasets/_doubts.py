@@ -3,7 +3,7 @@
 import re
 from itertools import chain, pairwise
 
-from .._data._hierarchy import _headers as headers
+from .._data import headers
 from ._cells import OPAQUE, TOP, Row, Table
 from ._columns import advise, are_new
 from ._layouts import ID, are_codes, are_ids

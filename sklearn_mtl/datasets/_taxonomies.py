@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from .._data import Hierarchy
-from .._data._hierarchy import _headers as headers
+from .._data import Hierarchy, headers
 from .._runtime import check_choice, check_flag, check_integer
 from . import _cells as cells
 from . import _doubts as doubts

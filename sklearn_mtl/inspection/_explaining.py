@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import indexable
 
 from .._base import WrappingClassifier, layers, with_both_columns, without_transformers
 from .._blended import TaxonomyClassifier
 from .._data import n_rows
-from .._runtime import Array, MatrixLike, check_integer
+from .._runtime import Array, MatrixLike, check_integer, safe_indexing
 from .._text import TextClassifier, check_texts
 from ._explanation import Explanation, Explanations
 from ._reasons import BlendReasons, LinearReasons, TextReasons
@@ -85,7 +85,7 @@ def explain(
 
     explanations, labels = Explanations(), classes.tolist()
     for position, column in enumerate(columns):
-        row = _safe_indexing(X, [position])
+        row = safe_indexing(X, [position])
         scores = with_both_columns(classifier.decision_function(row))[0]
         column = int((scores - thresholds).argmax()) if column is None else column
         probability = None

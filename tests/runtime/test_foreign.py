@@ -76,8 +76,10 @@ def test_a_search_gives_weights_to_a_weighted_scorer():
     assert search.cv_results_["mean_test_total"].tolist() == [6]
 
 
-def test_no_other_module_imports_a_private_name_of_scikit_learn():
+def test_no_other_module_imports_a_private_name():
     private = re.compile(r"^\s*from sklearn(?![_\w])(\S*\._| import _|\S+ import (.*, )?_)", re.M)
+    unsafe = re.compile(r"^from numba\.(core|cpython|np)\b", re.M)
+    private = re.compile(f"{private.pattern}|{unsafe.pattern}", re.M)
     files = Path(sklearn_mtl.__file__).parent.rglob("*.py")
     found = {path.name for path in files if private.search(path.read_text("utf-8"))}
-    assert found - {"_explaining.py"} == {"_foreign.py"}
+    assert found == {"_foreign.py"}

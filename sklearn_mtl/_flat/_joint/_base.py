@@ -2,8 +2,8 @@
 
 from threadpoolctl import threadpool_limits
 
-from ..._base import CoefMixin, Training, check_costs, run_rounds
-from ..._engine import Tasks, single_precision
+from ..._base import CoefMixin, Training, run_rounds
+from ..._engine import Tasks, check_costs, single_precision
 from ..._runtime import (
     Sparse,
     check_choice,
@@ -58,7 +58,7 @@ class JointClassifier(CoefMixin):
             random_state=training.random_state,
             start=start,
         )
-        check_costs(training)
+        check_costs(training.row_weights.max(), training.alpha)
         is_dense = self.regularizer == "trace" and problem.coupling
         if is_dense and (gigabytes := memory_needed(problem) / 1e9) > self.max_memory:
             raise MemoryError(

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from ..._base import CoefMixin, HierarchyMixin, Options, Training, check_costs, run_rounds
+from ..._base import CoefMixin, HierarchyMixin, Options, Training, run_rounds
 from ..._data import Hierarchy
+from ..._engine import check_costs
 from ..._runtime import MatrixLike, Seed, Sparse, serial_blas
 from ._alternation import Alternation
 from ._smoothing import GraphPenalty
@@ -18,7 +19,7 @@ class AlternatingClassifier(HierarchyMixin, CoefMixin):
         return replace(options, max_iter=Options.max_iter) if options.max_iter is None else options
 
     def _solve(self, training: Training, solver: Alternation) -> Sparse:
-        check_costs(training)
+        check_costs(training.row_weights.max(), training.alpha)
         with serial_blas():
             run_rounds(
                 training, "nodes", lambda _: solver.iterate(), lambda: solver.is_stuck, "Raise tol"

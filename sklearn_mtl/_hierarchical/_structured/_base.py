@@ -12,12 +12,11 @@ from ..._base import (
     Options,
     Training,
     by_feature,
-    check_costs,
     run_rounds,
     scores,
 )
 from ..._data import Labels
-from ..._engine import Design, make_design, pruned
+from ..._engine import Design, check_costs, make_design, pruned
 from ..._runtime import Array, Matrix, MatrixLike, Sparse, check_real, move_columns, require
 from ._ascent import Contests, StructuredAscent, count_frequent
 
@@ -68,7 +67,7 @@ class StructuredClassifier(HierarchyMixin):
 
     def _design(self, training: Training, n_outputs: int, more_bytes: float = 0) -> Design:
         """Return the rows for the solver, or refuse a problem that is out of its range."""
-        check_costs(training)
+        check_costs(training.row_weights.max(), training.alpha)
         design = make_design([training.X], training.constant)
         n_frequent = count_frequent(design.rows, n_outputs)
         gigabytes = (_TABLE_BYTES * n_frequent * n_outputs + more_bytes) / 1e9

@@ -17,10 +17,9 @@ to 64 bits, hence the casts, which also let it use 32-bit vector lanes.
 """
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import uint32, uint64
 
-from ..._runtime import Array, kernel
+from ..._runtime import Array, kernel, trailing_zeros
 
 #: The minimum of no tokens. Bins hold even numbers, so none is mistaken for it.
 _EMPTY = uint32(0xFFFFFFFF)
