@@ -17,7 +17,7 @@ from .._data import ConcatenatedLabels, Corpus, Labels, encode_external_labels
 from .._flat import STLClassifier
 from .._runtime import Array, Matrix, Sparse, csr_rows, offsets, row_lengths, side_by_side
 from ._examples import Examples
-from ._parts import ROUGH_TOL, fit_part
+from ._parts import fit_part
 
 # Chosen on validation data, for rows of unit length.
 _EXTERNAL_ALPHA = 0.03
@@ -132,7 +132,7 @@ def _best_strength(
 
     terms, members, weights = examples.documents.terms, examples.members, examples.weights
     own, profiles = sp.csr_array(with_profiles(terms, others)), topics.profiles(terms)
-    results, target_model = [], target_model | {"tol": ROUGH_TOL}
+    results = []
     for strength in _STRENGTHS:
         X, ranks = sp.hstack([own, profiles * strength**0.5], "csr"), []
         for train, test in folds:
