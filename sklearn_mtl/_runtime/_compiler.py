@@ -2,16 +2,19 @@
 
 numba optimises each function by itself and again as a module, and makes machine code of every
 helper before it optimises that once more inside its caller. Code that counts no references comes
-out as fast from one pass over the finished kernel. The overridden methods are private to numba:
-if a release renames them, they are not called, and compiling only takes longer.
+out as fast from one pass over the finished kernel. The overridden methods are private to numba, so
+a release that this has not been tested with gets numba's own compiler, and only takes longer.
 """
 
 import gc
 from typing import Any
 
+import numba
 from llvmlite.binding import parse_assembly
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+_TESTED_RELEASES = {(0, 68)}
 
 
 class _KernelLibrary(JITCodeLibrary):
@@ -39,7 +42,7 @@ class KernelCompiler(Compiler):
 
     def compile_extra(self, function: Any) -> Any:
         state = self.state
-        if not state.flags.nrt:
+        if numba.version_info.short in _TESTED_RELEASES and not state.flags.nrt:
             state.library = self._library(state.targetctx.codegen(), function.__qualname__)
             state.library.enable_object_caching()
         # Compiling makes many objects, and collections among them took a seventh of its time.

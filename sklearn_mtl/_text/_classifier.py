@@ -1,5 +1,6 @@
 """The classifier of raw texts."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -9,7 +10,7 @@ from sklearn.utils import Tags
 
 from .._base import DelegatingClassifier
 from .._blended import Familiarity, TaxonomyClassifier
-from .._data import Corpus, Hierarchy, check_corpus, check_hierarchy
+from .._data import Corpus, Hierarchy, OmittedCorpus, check_corpus, check_hierarchy
 from .._runtime import Array, MatrixLike, Seed, callback_context
 from ._features import TextFeatures
 from ._texts import check_texts
@@ -151,6 +152,16 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
         self._openings = ["" if row < 0 else texts[row][:_OPENING] for row in positions]
         context.call_on_fit_task_end(estimator=self, X=X, y=y, reconstruction_attributes={})
         return self
+
+    def without_corpus(self) -> Self:
+        """Return a classifier to pickle or deploy, which shares all but the external corpus.
+
+        It predicts as this one does, and refuses to fit until it is given a corpus again.
+        """
+        model = copy.copy(self)
+        if isinstance(self.external, Corpus):
+            model.set_params(external=OmittedCorpus(repr(self.external)))
+        return model
 
     @property
     def hierarchy_(self) -> Hierarchy:

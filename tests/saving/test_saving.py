@@ -160,7 +160,7 @@ def test_models_keep_no_rows_that_they_do_not_need(name):
 
     Spy(io.BytesIO()).dump(model.without_corpus() if hasattr(model, "external") else model)
     votes = isinstance(model, sklearn_mtl.TanimotoNeighbors | sklearn_mtl.TaxonomyClassifier)
-    assert (len(Y) in lengths) == votes
+    assert (len(Y) in lengths) == (votes or name == "TextClassifier")
     assert not lengths & {len(Y_EXTERNAL), len(Y) + len(Y_EXTERNAL), X_EXTERNAL.nnz}
 
 
