@@ -26,8 +26,9 @@ in_full = partial(patch.object, _shortlists, "_LONGEST_SHARE", 0)
 def compile_kernels():
     data = make_hierarchical_corpus(20_000, n_classes=500, document_length=10, random_state=0)
     X = TfidfTransformer().fit_transform(data.X_train)
-    for model in (TopDownClassifier, TaxonomyClassifier):
-        model(data.hierarchy).fit(X, data.y_train).predict(X[:1])
+    with patch.object(_shortlists, "_SMALL_WORK", 0):
+        for model in (TopDownClassifier, TaxonomyClassifier):
+            model(data.hierarchy).fit(X, data.y_train).predict(X[:1])
 
 
 def fit_beside_top_down(hierarchy, X, y):

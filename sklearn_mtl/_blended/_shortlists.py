@@ -43,6 +43,8 @@ from .._saving import resume
 # Chosen on validation data; the optimum is broad.
 #: The rows that a block draws, and how many more for each of its own: hard ones, and any.
 _HARD, _ANY = (1000, 1.0), (700, 0.25)
+#: Up to this many stored values times classes, training in full takes about a second.
+_SMALL_WORK = 4e9
 #: Shortlists must be built, so they pay only if they hold less than this share of the rows.
 _LONGEST_SHARE = 0.2
 #: The probes together may meet this many times X's values, and each at least this many values.
@@ -123,7 +125,8 @@ class Sampler:
         n_rows, n_blocks = training.X.shape[0], -(-len(tasks) // WIDE)
         n_own = tasks.positives.nnz / n_blocks
         length = n_own + _count(_HARD, n_own) + _count(_ANY, n_own)
-        if not sp.issparse(training.X) or length > _LONGEST_SHARE * n_rows:
+        is_small = training.X.size * len(tasks) <= _SMALL_WORK
+        if is_small or not sp.issparse(training.X) or length > _LONGEST_SHARE * n_rows:
             return None
         X = single_precision([training.X], training.constant)
         columns, reach = X.tocsc(), max(_PROBE_PASSES * X.nnz // len(tasks), _FEWEST_MEETINGS)

@@ -28,6 +28,7 @@ def drawn(monkeypatch):
     monkeypatch.setattr(_shortlists, "_HARD", (300, 1.0))
     monkeypatch.setattr(_shortlists, "_ANY", (200, 0.25))
     monkeypatch.setattr(_shortlists, "_LONGEST_SHARE", 0.5)
+    monkeypatch.setattr(_shortlists, "_SMALL_WORK", 0)
 
     def recorded(sampler, positives, random):
         calls.append((draw, sampler, positives, *draw(sampler, positives, random)))
@@ -73,8 +74,9 @@ def test_the_blend_loses_nothing_and_stays_calibrated(data, drawn, monkeypatch):
 
 def test_small_and_dense_problems_are_trained_in_full(data, monkeypatch):
     monkeypatch.delattr(Sampler, "draw")
+    monkeypatch.setattr(_shortlists, "_LONGEST_SHARE", np.inf)
     fit(data.X, data.y_train)
-    monkeypatch.setattr(_shortlists, "_LONGEST_SHARE", 10)
+    monkeypatch.setattr(_shortlists, "_SMALL_WORK", 0)
     X, y = np.random.default_rng(0).normal(size=(200, 5)), np.arange(200) % 40
     assert fit(sp.csr_array(X), y).coef_ == pytest.approx(fit(X, y).coef_, abs=0.5)
 
