@@ -24,7 +24,7 @@ in_full = partial(patch.object, _shortlists, "_LONGEST_SHARE", 0)
 
 
 def compile_kernels():
-    data = make_hierarchical_corpus(20_000, n_classes=500, document_length=10, random_state=0)
+    data = make_hierarchical_corpus(15_000, n_classes=1500, document_length=20, random_state=0)
     X = TfidfTransformer().fit_transform(data.X_train)
     with patch.object(_shortlists, "_SMALL_WORK", 0):
         for model in (TopDownClassifier, TaxonomyClassifier):
