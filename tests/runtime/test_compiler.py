@@ -2,6 +2,7 @@
 
 import gc
 
+import numba
 import numpy as np
 import pytest
 from numba.core.errors import NumbaError
@@ -38,7 +39,9 @@ def test_numba_has_the_methods_that_are_overridden(name):
 def test_a_lean_kernel_and_its_helper():
     compiled = lean_kernel(_total)
     assert compiled(np.arange(5.0)) == 7
-    assert isinstance(compiled.overloads[compiled.signatures[0]].library, _compiler._KernelLibrary)
+    library = compiled.overloads[compiled.signatures[0]].library
+    is_tested = numba.version_info.short in _compiler._TESTED_RELEASES
+    assert isinstance(library, _compiler._KernelLibrary) == is_tested
     assert gc.isenabled()
 
 
