@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import normalize
 
 from . import (
@@ -108,6 +109,13 @@ def _solvers(X: Matrix) -> None:
         model.fit(rows, y).fit(rows, y)
 
 
+def _shortlists() -> None:
+    """Fit a problem that is too large to be trained in full."""
+    data = make_hierarchical_corpus(16_000, n_classes=4000, document_length=150, random_state=0)
+    X = TfidfTransformer(sublinear_tf=True).fit_transform(data.X_train)
+    TaxonomyClassifier(data.hierarchy).fit(X, data.y_train)
+
+
 def compile_kernels() -> None:
     """Compile what the recommended, flat and top-down classifiers need to fit and to answer."""
     data = make_hierarchical_corpus(400, n_classes=80, n_features=2000, random_state=0)
@@ -118,6 +126,7 @@ def compile_kernels() -> None:
             _matrices(rows, y, data.hierarchy, Path(folder))
             _solvers(rows)
         _texts(X, y, Path(folder))
+    _shortlists()
 
 
 def main() -> None:
