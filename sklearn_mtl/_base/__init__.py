@@ -8,6 +8,7 @@ from ._linear import CoefMixin, LinearMixin
 from ._nesting import layer_with, layers
 from ._options import Options
 from ._prediction import BatchScorer, check_top_k
+from ._proportions import ProportionsMixin
 from ._rounds import at_stake, run_rounds
 from ._scoring import normalised_sigmoids, scores, top_k
 from ._taxonomy import HierarchyMixin

@@ -79,6 +79,10 @@ class BaseClassifier(CallbackSupportMixin, Predictor, ResumableEstimator):
         """Return what "auto" means for ``alpha`` and for ``intercept_scaling``."""
         return plain_alpha(X, weights, self._options().loss), 1.0
 
+    def _training_rows(self, X: Matrix) -> Matrix:
+        """Return the checked rows as the model is to see them."""
+        return X
+
     def _encode(self, y: MatrixLike) -> Labels:
         return encode_labels(y)
 
@@ -106,7 +110,8 @@ class BaseClassifier(CallbackSupportMixin, Predictor, ResumableEstimator):
         context = callback_context(self, max_subtasks=None)
         report = {"estimator": self, "X": X, "y": y, "metadata": {"sample_weight": sample_weight}}
         with self._unchanged_on_failure():
-            X, labels = check_features(self, X, reset=True), self._encode_with(y, **data)
+            X = self._training_rows(check_features(self, X, reset=True))
+            labels = self._encode_with(y, **data)
             training = self._prepare(X, labels, sample_weight, context)
             self.alpha_, self.intercept_scaling_ = training.alpha, training.constant
             context.call_on_fit_task_begin(**report)

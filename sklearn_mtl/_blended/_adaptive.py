@@ -8,23 +8,38 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, softmax
 
-from .._base import ExternalCorpusMixin, LinearMixin, Training, by_feature, in_units
+from .._base import (
+    ExternalCorpusMixin,
+    LinearMixin,
+    ProportionsMixin,
+    Training,
+    by_feature,
+    in_units,
+)
 from .._data import encode_external_labels, resolve_external
 from .._runtime import Array, Matrix, MatrixLike, Seed
-from ._calibration import NO_LINK, best_link, best_tempering, best_threshold, log_odds, temper
+from ._calibration import (
+    NO_LINK,
+    best_link,
+    best_tempering,
+    best_threshold,
+    level_confidence,
+    log_odds,
+    temper,
+)
 from ._examples import Examples
 from ._parts import fit_part
 from ._scorer import candidates
 from ._topics import learn_topics, with_profiles
 
 _N_EXPLAINED = 5
-#: Where no rows can be held out.
-_TEMPERING = (1.32, 1.18, -0.5)
+#: Where no rows can be held out: without profiles, and with them.
+_TEMPERINGS = (1.12, -0.45), (1.21, -0.45)
 #: The most scores of a fold's held-out rows that are kept for calibration.
 _CALIBRATION_SCORES = 2**23
 
 
-class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
+class AdaptiveTransferClassifier(ProportionsMixin, ExternalCorpusMixin, LinearMixin):
     """The recommended classifier for rare classes when there is an external corpus.
 
     It fits a model of the external corpus, and describes each document by the external classes that
@@ -41,7 +56,7 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
     alpha : float or "auto", default="auto"
         Strength of the penalty on the target's weights. "auto" is 0.05, or 1 for the losses but
         the logistic, times the square of the rows' mean length. If the mean weight is below 1, it
-        is also times that.
+        is also times that. Rows that all sum to 1 are first given unit length.
     intercept_scaling : float or "auto", default="auto"
         The value of the constant feature. "auto" is the rows' mean length, or 1 if ``alpha`` is
         given.
@@ -131,7 +146,9 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
         self._topics, names, examples = [], np.empty(0), Examples.distinct(training, None)
         trials, labels = training.aside(), training.labels
         if corpus is not None:
-            self._topics = learn_topics(trials, examples, corpus, loss=self.loss)
+            self._topics = learn_topics(
+                trials, examples, self._rescaled_corpus(corpus), loss=self.loss
+            )
             names = encode_external_labels(corpus.y).classes
         if not any(topics.scale for topics in self._topics):
             self._warn_of_nothing_to_borrow(corpus)
@@ -154,13 +171,16 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
 
     def _calibrate(self, training: Training, examples: Examples) -> None:
         """Set the tempering of one label a row, or the log-odds' line and the threshold."""
-        self._tempering: Array | None = examples.untested(_TEMPERING)
+        self._tempering: Array | None = np.array(_TEMPERINGS[bool(self.strengths_.any())])
         self._link, self._threshold = np.array(NO_LINK), 0.0
         if not (parts := list(self._held_out(training, examples))):
             return
         scores, truth, importance = map(np.concatenate, zip(*parts, strict=True))
         if training.labels.indicator_format is None:
-            self._tempering = best_tempering(scores, truth, importance, self._tempering)
+            # Repeats would only add noise: a new text is as likely to resemble any distinct row.
+            evenly = np.minimum(importance, 1)
+            tempering = best_tempering(scores, truth, evenly, self._tempering)
+            self._tempering = level_confidence(scores, truth, evenly, tempering)
             return
         best = candidates(scores)
         average = training.options.average
@@ -181,7 +201,7 @@ class AdaptiveTransferClassifier(ExternalCorpusMixin, LinearMixin):
         return self._coef
 
     def _check_input(self, X: MatrixLike) -> Matrix:
-        return with_profiles(super()._check_input(X), self._topics)
+        return with_profiles(self._rescaled(super()._check_input(X)), self._topics)
 
     def _probabilities(self, scores: Array) -> Array:
         if self._indicator_format is not None:

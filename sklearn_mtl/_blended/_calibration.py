@@ -1,7 +1,9 @@
 """Turning scores into probabilities, and into labels, as held-out rows suggest."""
 
+import math
+
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit
 
 from .._runtime import Array
@@ -69,6 +71,19 @@ def best_tempering(
 
     bounds, options = [(-8, 4), (-1, 0)], {"ftol": 1e-5, "maxfun": 30}
     return minimize(objective, start, jac=True, bounds=bounds, options=options).x
+
+
+def level_confidence(scores: Array, truth: Array, row_weights: Array, tempering: Array) -> Array:
+    """Move ``a`` a little, so that the best class's mean probability is its hit rate."""
+    hit_rate = np.average(truth[np.arange(len(scores)), scores.argmax(axis=1)], weights=row_weights)
+    tempered = temper(scores, tempering)
+
+    def excess(shift: float) -> float:
+        best = 1 / np.exp(tempered * math.exp(shift)).sum(axis=1)
+        return abs(np.average(best, weights=row_weights) - hit_rate)
+
+    shift = minimize_scalar(excess, bounds=(-0.2, 0.2), options={"xatol": 0.005}).x
+    return np.add(tempering, (shift, 0))
 
 
 def logistic_weights(inputs: Array, truth: Array, start: Array) -> Array:

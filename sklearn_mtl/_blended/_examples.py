@@ -136,10 +136,6 @@ class Examples:
         features = sp.hstack([terms, documents.features[:, X.shape[1] :]], "csr")
         return Documents(terms, documents.vectors, features)
 
-    def untested(self, tempering: tuple[float, float, float]) -> Array:
-        """Take `temper`'s a, its value under `_normalisation`, and b; return the pair to use."""
-        return np.array([tempering[self._normalisation is not None], tempering[2]])
-
 
 def _tickets(members: Sparse, classes: Array, random_state: np.random.RandomState) -> Array:
     """Number the rows of each class from a hash of its label. A row goes with its rarest class."""

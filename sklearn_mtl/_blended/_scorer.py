@@ -37,8 +37,8 @@ _DEAR, _FAIR_PRICE = 0.12, 0.04
 _BATCH_SCORES = 2**19
 #: The most scores of held-out rows that are computed for calibration.
 _CALIBRATION_SCORES = 2**27
-#: Where no rows can be held out: without vectors, and with them.
-_TEMPERINGS = (0.05, -0.19, -0.45), (0.3, 0.1, -0.45)
+#: Where no rows can be held out: with terms alone, with names or profiles, and with vectors.
+_TEMPERINGS = (-0.09, -0.45), (0.05, -0.45), (0.3, -0.45)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +71,16 @@ class Scorer:
         self, training: Training, examples: Examples, lineage: Sparse, names: Names | None
     ) -> None:
         self._is_multi_label = training.labels.indicator_format is not None
-        has_vectors = examples.documents.vectors is not None
+        documents = examples.documents
+        has_vectors = documents.vectors is not None
         # These stand where no rows can be held out.
         self.weights = {
             name: kind.weight_beside_vectors if has_vectors else kind.weight
             for name, kind in KINDS.items()
         }
-        self._tempering, self._is_normalised = examples.untested(_TEMPERINGS[has_vectors]), True
+        borrows = names is not None or documents.features.size > documents.terms.size
+        self._tempering = np.array(_TEMPERINGS[2 if has_vectors else borrows])
+        self._is_normalised = True
         self._logistic, self._thresholds = np.array([1.0, 0, 0, 0, 0, 0, 0]), 0.0
         self._link = np.array(NO_LINK)
         if batches := list(_held_out(training, examples, lineage, names)):

@@ -12,6 +12,7 @@ from .._base import (
     ExternalCorpusMixin,
     HierarchyMixin,
     Options,
+    ProportionsMixin,
     Training,
     typical_length,
 )
@@ -36,7 +37,7 @@ from ._scorer import Scorer
 from ._topics import learn_topics, with_profiles
 
 
-class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
+class TaxonomyClassifier(ProportionsMixin, ExternalCorpusMixin, HierarchyMixin):
     """The recommended classifier for rare classes in a taxonomy, with calibrated probabilities.
 
     A class's score blends its own linear model, the models of its ancestors, the votes of the most
@@ -58,7 +59,7 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
         ``MultiLabelBinarizer.classes_``.
     alpha : float or "auto", default="auto"
         Strength of the penalty on the classes' logistic models. "auto" is 0.03 times the square of
-        the rows' mean length.
+        the rows' mean length. Rows that all sum to 1 are first given unit length.
     average : {"macro", "micro"}, default="macro"
         With several labels a row, the F1 that the threshold maximises. "macro" gives more labels,
         to find the rare ones.
@@ -194,6 +195,7 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
         )
         self._topics = []
         if (corpus := resolve_external(self, training.X, **data["corpus"])) is not None:
+            corpus = self._rescaled_corpus(corpus)
             self._topics = learn_topics(training, examples, corpus, class_weight="balanced")
         self.strengths_ = np.array([topics.strength for topics in self._topics])
         examples = examples.with_features(with_profiles(terms, self._topics))
@@ -217,6 +219,7 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
             )
         classes = training.labels.classes.tolist()
         rows, owners = descriptions.of_classes(classes)
+        rows = replace(rows, terms=self._rescaled(rows.terms))
         if not are_informative(rows, owners, examples):
             needed = np.flatnonzero((examples.sizes == 0) @ owners)
             return examples.with_names(rows[needed], owners[:, needed]), None
@@ -241,6 +244,7 @@ class TaxonomyClassifier(ExternalCorpusMixin, HierarchyMixin):
         self._check_vectors(vectors, "X")
         if not (type(X) is sp.csr_array and is_ready(self, X)):
             X = check_features(self, X, reset=False)
+        X = self._rescaled(X)
         return Documents(X, vectors, with_profiles(X, self._topics))
 
     def _empty_rows(self, X: Documents) -> Array:

@@ -16,24 +16,26 @@ _TRAINED = f"""{_LINEAR} AdaptiveTransferClassifier HierarchicalBayesClassifier 
 _COUPLED_SEARCHES = "MTLNeighborhoodClassifierCV TLNeighborhoodClassifierCV"
 _THRESHOLDED = "AdaptiveTransferClassifier SCutClassifier TaxonomyClassifier"
 _LABELS = "classes_ _indicator_format _label_sets n_features_in_"
+_UNIT_FREE = f"{_LABELS} _takes_proportions"
 _WEIGHTS = f"{_LABELS} coef_ intercept_"
 _NODE_WEIGHTS = f"{_LABELS} _factor _node_coef _node_intercept"
 
 #: Each class that is stored by its attributes, and those without which it cannot predict.
 #: An estimator's parameters and a dataclass's fields go without saying.
 STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
-    "AdaptiveTransferClassifier": f"{_LABELS} _coef _link _tempering _topics intercept_",
+    "AdaptiveTransferClassifier": f"{_UNIT_FREE} _coef _link _tempering _topics intercept_",
     "HierarchicalBayesClassifier": f"{_WEIGHTS} multi_class_",
     "HierarchicalSVC": _NODE_WEIGHTS,
     "MultiHierarchyClassifier": f"{_WEIGHTS} class_hierarchies_ hierarchies_",
     "OrthogonalTransferClassifier": f"{_NODE_WEIGHTS} _paths _starts",
     "SCutClassifier": "classes_ _indicator_format _label_sets estimator_ thresholds_",
     "SelectiveClassifier": "_calibration _codes estimator_ threshold_",
-    "TaxonomyClassifier": f"{_LABELS} _familiarity _n_dimensions _scorer _topics evidence_weights_",
+    "TaxonomyClassifier": f"""{_UNIT_FREE} _familiarity _n_dimensions _scorer _topics
+        evidence_weights_""",
     "TaxonomyFlattener": "estimator_ hierarchy_",
     "TaxonomyRewirer": "estimator_ hierarchy_",
     "TextClassifier": "estimator_ features_",
-    "TopDownClassifier": f"{_LABELS} _detector _model",
+    "TopDownClassifier": f"{_UNIT_FREE} _detector _model",
     "TransferPipeline": "",
     # Transformers
     "BBitMinwiseHasher": "n_features_in_ key_",
@@ -104,6 +106,11 @@ MIGRATIONS: dict[int, list[Change]] = {
         AddedParameter(_THRESHOLDED, "average", "macro"),
         AddedParameter(_THRESHOLDED, "min_labels", None),
         AddedParameter(_THRESHOLDED, "max_labels", None),
+        Added(
+            "AdaptiveTransferClassifier TaxonomyClassifier TopDownClassifier",
+            "_takes_proportions",
+            False,
+        ),
         Added("Topics", "temperature", 4.0),
         Added("Topics", "size", 100),
         Renamed("AdaptiveTransferClassifier", "coef_", "_coef"),

@@ -101,6 +101,6 @@ class Solver(Protocol):
 
 def costs_and_scores(design: Design, tasks: Tasks, weights: Sparse) -> tuple[Array, Array]:
     """Return the signed costs and the scores of a block of tasks, as rows x lanes."""
-    coordinates = zero_lanes(design.rows.shape[1], fewest_lanes(len(tasks)))
+    coordinates = zero_lanes(design.shape[1], fewest_lanes(len(tasks)))
     coordinates[:, : len(tasks)] = design.readin.T @ weights.toarray("F").T[design.used]
     return tasks.signed_costs(coordinates.shape[1]), design.scores(coordinates)

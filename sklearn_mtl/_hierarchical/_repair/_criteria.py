@@ -32,7 +32,7 @@ def objectives(
     scores = np.full(hierarchy.n_nodes, np.nan)
     for parent, branches, children in _families(model, hierarchy, wanted):
         rows = beneath[[parent]].indices
-        X = held_out.X[rows]
+        X = model._rescaled(held_out.X[rows])
         for batch in _batches(wanted[children]):
             chosen, nodes = branches[batch], children[batch]
             signs = np.where(beneath[nodes][:, rows].toarray().T, 1, -1)

@@ -68,7 +68,8 @@ class TopDownClassifier(TopDownPredictor):
         as 0.05. Only for "per_parent".
     alpha : float or "auto", default="auto"
         Strength of the penalty. "auto" is 0.2, or 0.003 for the logistic loss, times the square of
-        the rows' mean length. If the mean weight is below 1, it is also times that.
+        the rows' mean length. If the mean weight is below 1, it is also times that. Rows that all
+        sum to 1 are first given unit length, and ``coef_`` is then for such rows.
     loss : {"squared_hinge", "log_loss", "hinge", "squared_error"}, default="squared_hinge"
         Only "log_loss" gives `predict_proba`.
     tol : float, default=0.1

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import logit
 from sklearn.utils.metaestimators import available_if
 
-from ..._base import BatchScorer, HierarchyMixin
+from ..._base import BatchScorer, HierarchyMixin, ProportionsMixin
 from ..._runtime import Array, Matrix, MatrixLike, check_integer, check_share
 from ._model import Model
 
@@ -22,7 +22,7 @@ def _has_orphan_rate(classifier: "TopDownPredictor") -> bool:
     return True
 
 
-class TopDownPredictor(HierarchyMixin):
+class TopDownPredictor(ProportionsMixin, HierarchyMixin):
     """Base class. ``fit`` sets the model and the detector.
 
     With one label a row, the best classes come from a search that stops once they are certain.
@@ -87,7 +87,7 @@ class TopDownPredictor(HierarchyMixin):
 
     def _check_input(self, X: MatrixLike) -> Matrix:
         # Rounding to float32 would make ties of scores that the search tells apart.
-        return super()._check_input(X).astype(np.float64, copy=False)
+        return self._rescaled(super()._check_input(X)).astype(np.float64, copy=False)
 
     def _score(self, X: Matrix, only_likely: bool = False) -> BatchScorer:
         beam = self._beam_width()
