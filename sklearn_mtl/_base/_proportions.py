@@ -21,7 +21,7 @@ class ProportionsMixin:
         return self._rescaled(X)
 
     def _rescaled(self, X: Matrix) -> Matrix:
-        if not self._takes_proportions:
+        if not (self._takes_proportions and X.shape[0]):
             return X
         return sp.csr_array(normalize(X)) if sp.issparse(X) else normalize(X)
 

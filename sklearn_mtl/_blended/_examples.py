@@ -58,7 +58,7 @@ class Examples:
         if len(kept) < X.shape[0]:
             X, members = X[kept], members[:, kept]
             vectors = None if vectors is None else vectors[kept]
-        tickets = _tickets(members, training.labels.classes, training.random_state)
+        tickets = _tickets(members, training.random_state)
         is_name = np.zeros(len(kept), bool)
         return cls(Documents(X, vectors, X), members, weights, importance, is_name, kept, tickets)
 
@@ -137,13 +137,13 @@ class Examples:
         return Documents(terms, documents.vectors, features)
 
 
-def _tickets(members: Sparse, classes: Array, random_state: np.random.RandomState) -> Array:
-    """Number the rows of each class from a hash of its label. A row goes with its rarest class."""
+def _tickets(members: Sparse, random_state: np.random.RandomState) -> Array:
+    """Number each class's rows from a hash of its position. A row goes with its rarest class."""
     seed, sizes = int(random_state.randint(2**31 - 1)), np.diff(members.indptr)
-    by_size, labels = np.argsort(sizes, kind="stable"), classes.tolist()
+    by_size = np.argsort(sizes, kind="stable")
     strata = np.full(members.shape[1], len(sizes))
     np.minimum.at(strata, members.indices, np.argsort(by_size).repeat(sizes))
-    starts = np.array([*(crc32(ascii(labels[c]).encode(), seed) for c in by_size), seed], np.int64)
+    starts = np.array([*(crc32(b"%d" % c, seed) for c in by_size), seed], np.int64)
     order = np.argsort(strata, kind="stable")
     ranks = np.arange(len(order)) - strata[order].searchsorted(strata[order])
     return starts[strata] + ranks[np.argsort(order)]

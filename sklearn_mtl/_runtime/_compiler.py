@@ -11,8 +11,8 @@ from typing import Any
 
 import numba
 from llvmlite.binding import parse_assembly
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+
+from ._foreign import Compiler, JITCodeLibrary
 
 _TESTED_RELEASES = {(0, 68)}
 

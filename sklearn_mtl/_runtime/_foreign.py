@@ -3,6 +3,8 @@
 from typing import Any
 
 from numba.core.cgutils import get_or_insert_function
+from numba.core.codegen import JITCodeLibrary as JITCodeLibrary
+from numba.core.compiler import Compiler as Compiler
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.np.unsafe.ndarray import to_fixed_tuple
 from sklearn.utils import _safe_indexing as safe_indexing

@@ -54,8 +54,9 @@ def test_mean_confidence_is_the_accuracy(make, data_folder, name, file, rows, li
 @both_classifiers
 def test_copies_of_rows_are_never_on_both_sides_of_a_fold(make):
     X, y, thrice = PAIR.X_train, PAIR.y_train, np.tile(np.arange(len(PAIR.y_train)), 3)
-    repeated = make(random_state=0).fit(X[thrice], y[thrice], external=RELATED)
-    weighted = make(random_state=0).fit(X, y, sample_weight=3, external=RELATED)
+    exact = {"prune": 0, "random_state": 0} | ({} if make is TaxonomyClassifier else {"tol": 1e-6})
+    repeated = make(**exact).fit(X[thrice], y[thrice], external=RELATED)
+    weighted = make(**exact).fit(X, y, sample_weight=3, external=RELATED)
     expected = weighted.predict_proba(PAIR.X_test)
     assert_allclose(repeated.predict_proba(PAIR.X_test), expected, atol=0.03)
     assert abs(expected.max(axis=1).mean() - weighted.score(PAIR.X_test, PAIR.y_test)) < 0.08

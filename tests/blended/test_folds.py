@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from sklearn_mtl import TaxonomyClassifier
@@ -27,6 +27,7 @@ def folds(ids, y):
 @given(st.integers(0, 2**31), st.integers(0, 99))
 def test_a_new_row_leaves_the_other_classes_in_their_folds(seed, new):
     ids, y = np.arange(100), np.random.default_rng(seed).integers(40, size=100)
+    assume(np.count_nonzero(y == y[new]) > 1)  # A new class would renumber the others.
     before, after = folds(np.delete(ids, new), np.delete(y, new)), folds(ids, y)
     for old, test in zip(before, after, strict=True):
         assert test[y[test] != y[new]].tolist() == old[y[old] != y[new]].tolist()

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.model_selection import cross_validate
 
 from sklearn_mtl import Corpus
@@ -16,8 +16,10 @@ from sklearn_mtl._data._corpus import resolve_external
 from sklearn_mtl._data._validation import check_features
 
 
-class Recorder(ExternalCorpusMixin):
+class Recorder(ClassifierMixin, BaseEstimator):
     """Keeps what it was fitted on, and predicts the label of the most similar row."""
+
+    __metadata_request__fit = ExternalCorpusMixin._ExternalCorpusMixin__metadata_request__fit
 
     def fit(self, X, y, sample_weight=None, *, external=None, X_external=None, y_external=None):
         self.X_ = check_features(self, X, reset=True)

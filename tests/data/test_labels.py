@@ -99,7 +99,7 @@ LISTS = [
 
 def make(kind, hierarchy=None, classes=None):
     options = {"random_state": 0, "alphas": [0.1], "alpha_stars": [0.01]}
-    options |= {"hierarchy": hierarchy, "classes": classes}
+    options |= {"hierarchy": hierarchy, "classes": classes, "precision": 0.5, "confidence": 0.5}
     if kind is MultiHierarchyClassifier:
         options |= {"hierarchies": [hierarchy], "classes": None if classes is None else [classes]}
     model = kind()

@@ -169,7 +169,7 @@ class SelectiveClassifier(DelegatingClassifier):
             rows, confidences, is_wrong = map(np.concatenate, zip(*trials, strict=True))
             worth = self._calibrate(confidences, is_wrong, weights[rows], copies[rows])
         if not self.coverage_:
-            warnings.warn(self._why_nothing(worth), stacklevel=2)
+            warnings.warn(self._why_nothing(worth), stacklevel=3)
         return self
 
     def decide(self, X: MatrixLike) -> Bunch:
