@@ -32,8 +32,8 @@ N_CANDIDATES = 60
 _RARITY_BONUS = 0.5
 #: With a fold of under this share of the rows, the price of favouring rare classes is checked.
 _SMALL_FOLD = 0.1
-#: If they cost more than the first share of the hits, they are held to the second.
-_DEAR, _FAIR_PRICE = 0.12, 0.04
+#: The share of the hits that it may cost.
+_FAIR_PRICE = 0.02
 _BATCH_SCORES = 2**19
 #: The most scores of held-out rows that are computed for calibration.
 _CALIBRATION_SCORES = 2**27
@@ -139,9 +139,8 @@ class Scorer:
         sources = np.array([KINDS[name].source for name in names])
         way = np.linspace(start, blend(evidence, truth, importance, start, sources), 11)
         hits = importance @ np.take_along_axis(truth, (evidence @ way.T).argmax(axis=1), axis=1)
-        if hits[0] < (1 - _DEAR) * hits.max():
-            weights = way[np.argmax(hits >= (1 - _FAIR_PRICE) * hits.max())]
-            self.weights |= zip(names, weights.tolist(), strict=True)
+        weights = way[np.argmax(hits >= (1 - _FAIR_PRICE) * hits.max())]
+        self.weights |= zip(names, weights.tolist(), strict=True)
 
     def _calibrate_softmax(self, batches: list[_HeldOut]) -> None:
         # Every class counts here: thousands of unlikely ones add up.
