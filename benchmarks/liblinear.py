@@ -26,7 +26,7 @@ def speedup(model, data, seconds, n_samples):
     if hasattr(model, "neighbors_"):
         X, C, signs = _stacked_rows(model, data), 1, partial(_stacked_signs, model, data)
     else:
-        X, C, signs = data.X, 1 / model.alpha, lambda t: data.y == model.classes_[t]
+        X, C, signs = data.X, 1 / model.alpha_, lambda t: data.y == model.classes_[t]
     each = [seconds_for_one_class(X, signs(t), model.loss, C, X is data.X) for t in classes]
     theirs = np.mean(each) * len(model.classes_)
     print(f"{seconds:.2f} s against {theirs:.1f} s")
@@ -39,9 +39,12 @@ def _n_tasks(model):
 
 def _stacked_rows(model, data):
     """MTL's objective is that of one liblinear model on these, with C = 1 and no intercept."""
-    m, r = _n_tasks(model), model.alpha_star / (model.alpha_star + model.alpha)
-    shared = (model.alpha + m * model.alpha * r) ** -0.5
-    private = (model.alpha_star + model.alpha) ** -0.5
+    m, r = (
+        _n_tasks(model),
+        model._penalties(model.alpha_).pull / (model._penalties(model.alpha_).pull + model.alpha_),
+    )
+    shared = (model.alpha_ + m * model.alpha_ * r) ** -0.5
+    private = (model._penalties(model.alpha_).pull + model.alpha_) ** -0.5
     own, external = (
         sp.hstack([X, sp.csr_array(np.ones((X.shape[0], 1)))], "csr")
         for X in (data.X, data.external.X)

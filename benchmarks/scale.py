@@ -2,6 +2,7 @@
 
 import resource
 import time
+from functools import partial
 
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.utils import Bunch
@@ -12,7 +13,10 @@ from sklearn_mtl.datasets import make_transfer_corpora
 from . import liblinear
 from .corpora import cached
 
-MODELS = {"stl": STLClassifier, "mtl": MTLNeighborhoodClassifier}
+MODELS = {
+    "stl": partial(STLClassifier, alpha=0.01),
+    "mtl": partial(MTLNeighborhoodClassifier, alpha=0.01),
+}
 N_THREADS = 2
 
 
