@@ -174,7 +174,7 @@ def objectives(model, X, is_positive):
     coef, intercept = sp.csr_array(model.coef_).toarray(), model.intercept_
     margins = np.where(is_positive, 1, -1) * (X @ coef.T + intercept)
     penalty = (coef.astype(float) ** 2).sum(axis=1) + intercept**2
-    return np.logaddexp(0, -margins).sum(axis=0) + model.alpha / 2 * penalty
+    return np.logaddexp(0, -margins).sum(axis=0) + model.alpha_ / 2 * penalty
 
 
 def copy_bandwidth():

@@ -39,12 +39,9 @@ def _n_tasks(model):
 
 def _stacked_rows(model, data):
     """MTL's objective is that of one liblinear model on these, with C = 1 and no intercept."""
-    m, r = (
-        _n_tasks(model),
-        model._penalties(model.alpha_).pull / (model._penalties(model.alpha_).pull + model.alpha_),
-    )
-    shared = (model.alpha_ + m * model.alpha_ * r) ** -0.5
-    private = (model._penalties(model.alpha_).pull + model.alpha_) ** -0.5
+    (alpha, alpha_star, _), m = model._penalties(model.alpha_), _n_tasks(model)
+    r = alpha_star / (alpha_star + alpha)
+    shared, private = (alpha + m * alpha * r) ** -0.5, (alpha_star + alpha) ** -0.5
     own, external = (
         sp.hstack([X, sp.csr_array(np.ones((X.shape[0], 1)))], "csr")
         for X in (data.X, data.external.X)
