@@ -11,9 +11,6 @@ from .._runtime import Array
 _FOCUS = 0.7
 #: The pull towards the default weights, in rows' worth of evidence: of whole sources, and of kinds.
 _SOURCE_CAUTION, _KIND_CAUTION = 2.0, 20.0
-#: Of the held-out rows that they are true for. On validation rows, all of those came to 1.3 times
-#: the true share of new rows.
-_FAIR_SHARE = 0.8
 
 
 def blend(
@@ -64,8 +61,8 @@ def _fit(
 
 
 def fair_bonus(scores: Array, truth: Array, is_favoured: Array) -> float:
-    """Return what favoured candidates must gain to win about as many rows as they should."""
+    """Return what favoured candidates must gain to win as many rows as they are true for."""
     best_favoured = scores.max(axis=1, where=is_favoured, initial=-1e6)
     shortfalls = scores.max(axis=1, where=~is_favoured, initial=-1e6) - best_favoured
-    bonus = float(np.quantile(shortfalls, _FAIR_SHARE * (truth & is_favoured).any(axis=1).mean()))
+    bonus = float(np.quantile(shortfalls, (truth & is_favoured).any(axis=1).mean()))
     return bonus if abs(bonus) < 1e5 else 0.0

@@ -74,7 +74,9 @@ class Evidence:
         self._ballots = (members * (weights / weights.mean())).T.tocsr()
         self._vote_powers, self._path_sharpness = (2, 4), 3.0
 
+        # A class with only a name counts as the smallest with examples, in a fold and after it.
         sizes = np.maximum(examples.sizes, 1)
+        sizes[examples.is_only_named] = min(sizes[examples.sizes > 0], default=1)
         breadth = lineage.sum(axis=0)
         self.log_sizes, self._smallness = np.log(sizes), sizes**-0.5
         self.is_only_named = examples.is_only_named

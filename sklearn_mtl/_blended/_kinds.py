@@ -36,5 +36,5 @@ KINDS = {
     "kernel ridge": Kind("encoder", 0.0, 12.5),
     "log size": Kind("size", -1.5, -1.0),
     "smallness": Kind("size", 2.7, 2.0),
-    "only a name": Kind("size", 0.0, 0.0),
+    "only a name": Kind("size", 3.5, 3.5),
 }

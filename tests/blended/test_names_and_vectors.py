@@ -49,9 +49,14 @@ def test_true_vectors_help_and_random_ones_do_no_harm():
 
 
 def test_classes_with_only_a_name_get_their_share():
-    model = TaxonomyClassifier(random_state=0).fit(X[Y >= 15], Y[Y >= 15], descriptions=NAMES)
-    assert model.classes_.tolist() == CLASSES.tolist()
-    assert 0.75 < np.mean(model.predict(X_NEW) < 15) / np.mean(Y_NEW < 15) < 1.25
+    # The share is learned from some 30 held-out rows here, so one fit's is noisy.
+    shares = []
+    for seed in range(4):
+        model = TaxonomyClassifier(random_state=seed)
+        model.fit(X[Y >= 15], Y[Y >= 15], descriptions=NAMES)
+        assert model.classes_.tolist() == CLASSES.tolist()
+        shares.append(np.mean(model.predict(X_NEW) < 15))
+    assert 0.75 < np.mean(shares) / np.mean(Y_NEW < 15) < 1.25
 
 
 def test_names_alone_suffice():
