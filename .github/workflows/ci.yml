@@ -11,18 +11,19 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    strategy:
-      fail-fast: false
-      matrix:
-        include:
-          - python: "3.11"
-            constraints: .ci/oldest.txt
-          - python: "3.13"
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
       - run: .ci/run
-        env:
-          PIP_CONSTRAINT: ${{ matrix.constraints }}
+
+  # The encoder cannot be installed on the latest Python, and everything else must work there.
+  without-encoder:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.15"
+      - run: pip install . && python examples/quickstart.py

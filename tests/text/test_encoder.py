@@ -320,7 +320,7 @@ sys.modules["huggingface_hub"] = None
 sklearn_mtl.SentenceEncoder("owner/name").fit()
 """
     errors = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert errors.endswith("needs huggingface_hub: pip install 'sklearn-mtl[encoder]'.\n")
+    assert "needs huggingface_hub: pip install 'sklearn-mtl[encoder]'." in errors.splitlines()[-1]
 
 
 # The cache

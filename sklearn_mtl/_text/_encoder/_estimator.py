@@ -133,7 +133,8 @@ class SentenceEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
             if error.name not in _EXTRA:
                 raise
             raise ImportError(
-                f"SentenceEncoder needs {error.name}: pip install 'sklearn-mtl[encoder]'."
+                f"SentenceEncoder needs {error.name}: pip install 'sklearn-mtl[encoder]'. "
+                "If pip finds no onnxruntime for this Python, use Python 3.14."
             ) from error
         source = locate(self.model, revision)
         model = open_model(source, self.prefix, self.pooling, self.max_length, self.quantize)
