@@ -74,7 +74,7 @@ texts, truth = traffic(300)
 is_queued = code_batch(coder, texts, truth)
 for text in texts[is_queued][:2]:
     labels, chances = coder.predict_top_k([text], 3, probabilities=True)
-    print("\nSuggested:", *map("{} ({:.0%})".format, labels[0], chances[0]))
+    print("\nSuggested:", *map("{} ({:.0%})".format, labels[0], chances[0], strict=True))
     print(explain(coder, [text]))
 
 # %%

@@ -46,7 +46,9 @@ def format_tables(runs):
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         rule = ["=" * width for width in widths]
         lines = [rule, rows[0], rule, *rows[1:], rule]
-        table = "\n".join(" ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        table = "\n".join(
+            " ".join(map(str.ljust, line, widths, strict=True)).rstrip() for line in lines
+        )
         yield f"Class size: {group}. Hashing: {hashing.name}.\n\n{table}\n"
 
 

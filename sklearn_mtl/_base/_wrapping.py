@@ -33,7 +33,7 @@ class WrappingClassifier(MetaEstimatorMixin, LabelScoreMixin, ResumableEstimator
         return self.estimator_.feature_names_in_
 
 
-def estimator_has(method: str) -> Callable[["DelegatingClassifier"], bool]:
+def estimator_has(method: str) -> Callable[[DelegatingClassifier], bool]:
     return lambda self: hasattr(vars(self).get("estimator_") or self._unfitted(), method)
 
 

@@ -87,7 +87,7 @@ class ShortlistedClassifier(STLClassifier):
         seeds = training.random_state.randint(2**31 - 1, size=len(blocks))
         common = sampler, tasks, training.constant, training.options.settings
 
-        def run(numbers: Sequence[int]) -> Generator[Solution, None, None]:
+        def run(numbers: Sequence[int]) -> Generator[Solution]:
             jobs = (delayed(_solve_block)(*common, blocks[n], seeds[n]) for n in numbers)
             return run_jobs(jobs, self.n_jobs, common)
 

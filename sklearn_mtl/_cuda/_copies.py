@@ -6,15 +6,13 @@ meet one. A copy goes with its owner, or earlier if its room is needed.
 
 import weakref
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._runtime import Array, Matrix, kernel
 from . import _runtime
-
-T = TypeVar("T")
 
 
 class _Entry(NamedTuple):
@@ -27,7 +25,7 @@ class _Entry(NamedTuple):
 _entries: dict[int, _Entry] = {}
 
 
-def kept(owner: object, version: object, make: Callable[[], T]) -> T:
+def kept[T](owner: object, version: object, make: Callable[[], T]) -> T:
     """Return the owner's one copy, which ``make`` replaces unless it is of this ``version``."""
     key, version = id(owner), (_runtime.current_card(), version)
     entry = _entries.pop(key, None)

@@ -97,7 +97,7 @@ class _Rows(NamedTuple):
     dtype: np.dtype
 
     @classmethod
-    def upload(cls, matrix: Matrix, dtype: np.dtype, rows: slice = slice(None)) -> "_Rows":
+    def upload(cls, matrix: Matrix, dtype: np.dtype, rows: slice = slice(None)) -> _Rows:
         shape = len(range(matrix.shape[0])[rows]), matrix.shape[1]
         if sp.issparse(matrix):
             return cls(upload_csr(matrix, dtype, rows), shape, dtype)

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 from importlib.resources import files
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from .._runtime import Sparse, row_range
 
 #: A C-contiguous CuPy array. Only its shape, ``get``, ``set``, ``fill`` and first index are used.
-DeviceArray: TypeAlias = Any
+type DeviceArray = Any
 
 #: As in common.cuh.
 LANES, MAX_WARPS = 32, 8

@@ -64,7 +64,7 @@ def solve(
     watch = _check_memory(design, tasks, blocks, settings, n_jobs, device, report)
     cancellation, width = Cancellation(), block_width(design, len(tasks))
 
-    def run(numbers: Sequence[int]) -> Generator[Solution, None, None]:
+    def run(numbers: Sequence[int]) -> Generator[Solution]:
         parts = (tasks[blocks[number]] for number in numbers)
         own_seeds = seeds[list(numbers)]
         if device == "cpu":

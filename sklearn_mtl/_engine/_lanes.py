@@ -156,7 +156,7 @@ def _define(
             first = builder.insert_element(vector(ir.Undefined), scalar, _INT(0))
             return builder.shuffle_vector(first, first, _integers(first)(0))
 
-        return emit(builder, *map(broadcast, args, signature.args))
+        return emit(builder, *map(broadcast, args, signature.args, strict=True))
 
     # numba reads the arity from the signature.
     typers = [lambda x: infer(x), lambda x, y: infer(x, y), lambda x, y, z: infer(x, y, z)]

@@ -156,7 +156,7 @@ class _Inputs:
                 continue
             try:
                 sent = client.scatter(_Parcel(self._objects[name]), workers=[worker], hash=False)
-            except (OSError, KeyError):  # As when it has just died.
+            except OSError, KeyError:  # As when it has just died.
                 self.attempts[worker] += 1
                 if self.attempts[worker] > _MAX_FAILURES and worker in client.nthreads():
                     raise

@@ -23,7 +23,7 @@ _thread_pools = cache(ThreadpoolController)
 
 def run_jobs(
     jobs: Iterable[Job], n_jobs: int | None, shared: Iterable[object] = (), verbose: int = 0
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     """Yield the results of the jobs, in order.
 
     ``shared`` lists the large objects that the jobs' arguments have in common, at any depth. A

@@ -1,17 +1,17 @@
 """Type aliases for the whole package."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 #: A SciPy sparse array or matrix. SciPy ships no annotations.
-Sparse: TypeAlias = Any
+type Sparse = Any
 #: The arrays of a CSR matrix, as kernels take them: ``(indptr, indices, data)``.
-Rows: TypeAlias = tuple[Array, Array, Array]
+type Rows = tuple[Array, Array, Array]
 #: A validated two-dimensional input: an ndarray or a CSR array.
-Matrix: TypeAlias = Any
+type Matrix = Any
 #: Whatever the user passed, before validation.
-MatrixLike: TypeAlias = Any
-Seed: TypeAlias = int | np.random.RandomState | None
+type MatrixLike = Any
+type Seed = int | np.random.RandomState | None

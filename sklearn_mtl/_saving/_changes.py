@@ -6,9 +6,9 @@ left it, and the objects inside that state are already up to date.
 
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-State: TypeAlias = dict[str, Any]
+type State = dict[str, Any]
 
 
 class Added(NamedTuple):
@@ -78,4 +78,4 @@ class Remains:
     """The attributes of an object whose class is gone, for its owner's lines to read."""
 
 
-Change: TypeAlias = Added | Renamed | Converted | Removed | RenamedClass
+type Change = Added | Renamed | Converted | Removed | RenamedClass

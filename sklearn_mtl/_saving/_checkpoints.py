@@ -58,11 +58,11 @@ def repeatable(random_state: Seed) -> Seed:
 
 
 def resume(
-    run: Callable[[Sequence[int]], Generator[Any, None, None]],
+    run: Callable[[Sequence[int]], Generator[Any]],
     numbers: Sequence[int],
     kind: Callable[..., Any],
     inputs: object,
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     """Yield what ``run(numbers)`` would, and under `checkpoints` run only the jobs not yet saved.
 
     A result is a named tuple ``kind`` of CSR arrays, arrays and numbers. ``inputs`` holds all else
@@ -133,6 +133,6 @@ def _read(path: Path) -> list[Any] | None:
     """Return the values in a file, or None if it is not what was written under its name."""
     try:
         content = load(path, mmap=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return content.get(path.name) if isinstance(content, dict) else None

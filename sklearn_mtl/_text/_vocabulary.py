@@ -73,6 +73,6 @@ class Vocabulary:
         text = self.spellings.data
         return [str(text[a : b - 1], "utf-8") for a, b in zip(starts, stops, strict=True)]
 
-    def select(self, kept: Array) -> "Vocabulary":
+    def select(self, kept: Array) -> Vocabulary:
         """Return the terms that a boolean mask keeps."""
         return Vocabulary(self.hashes[kept], self.spellings[kept.repeat(np.diff(self._bounds))])

@@ -4,14 +4,14 @@ import csv
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 
 from .._data import is_padding
 from ._text import BadLine
 
-Row: TypeAlias = tuple[str, ...]
+type Row = tuple[str, ...]
 
 #: How far down a header is looked for.
 TOP = 50

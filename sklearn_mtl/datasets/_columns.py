@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from .._data import headers, level_columns, matching, plain
 from ._cells import TOP, Row, Table, trim
@@ -11,7 +11,7 @@ from ._text import BadLine
 #: So many parents are enough to tell which other column lists them.
 _SAMPLE = 10_000
 #: A header, or a number that counts from 0.
-Column: TypeAlias = str | int
+type Column = str | int
 
 
 class Columns(NamedTuple):

@@ -167,7 +167,7 @@ def make_hierarchical_corpus(
 
     sizes = np.geomspace(n_classes, 1, depth + 1).round().astype(np.intp)
     firsts = np.cumsum(sizes)
-    levels = zip(firsts, sizes[1:], sizes, strict=False)
+    levels = zip(firsts, sizes[1:], sizes.tolist(), strict=False)
     parents = np.concatenate([first + _labels(rng, n, size) for first, n, size in levels])
     paths = [np.arange(n_classes)]
     while len(paths) < depth:

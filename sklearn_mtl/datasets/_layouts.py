@@ -46,7 +46,9 @@ def pair_columns(table: Table, parent: int, child: int, lists_nodes: bool) -> Ta
         meant = {}
     if unlisted & _MISSING and "" not in parents and (lists_nodes or are_codes(children)):
         meant |= dict.fromkeys(unlisted & _MISSING, "")
-    pairs = zip(map(meant.get, parents, parents) if meant else parents, children, strict=True)
+    pairs = zip(
+        map(meant.get, parents, parents, strict=True) if meant else parents, children, strict=True
+    )
     rows: list[Row] = [pair if all(pair) else (pair[0] or pair[1],) for pair in pairs]
     table.refuse((not row[0] for row in rows), "the row has neither a parent nor a child.")
     return replace(table, rows=rows)

@@ -98,7 +98,7 @@ def name_features(wrappers: list[Any], classifier: Any, given: MatrixLike) -> Ar
         raise ValueError(
             f"feature_names must name each of the {count} features; got shape {names.shape}."
         )
-    return np.frompyfunc(str, 1, 1)(names)
+    return np.array([str(name) for name in names], object)
 
 
 def _feature_names(wrappers: list[Any], classifier: Any) -> MatrixLike:

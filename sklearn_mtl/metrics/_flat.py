@@ -185,7 +185,7 @@ class _Counts(NamedTuple):
     hits: Array
     n_rows: float
 
-    def select(self, mask: Array) -> "_Counts":
+    def select(self, mask: Array) -> _Counts:
         return _Counts(self.true[mask], self.predicted[mask], self.hits[mask], self.n_rows)
 
     def report(self) -> dict[str, float]:

@@ -1,11 +1,11 @@
 """What the displays share: axes, and drawing users' labels as they are written."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 from unicodedata import east_asian_width
 
 #: What to write for some labels, in place of the labels themselves.
-Names: TypeAlias = Mapping[Any, str] | None
+type Names = Mapping[Any, str] | None
 
 
 class Display:

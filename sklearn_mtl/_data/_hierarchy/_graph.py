@@ -320,7 +320,7 @@ class Hierarchy:
             lengths = path_lengths(links.indptr, links.indices, *ends)
         return lengths.reshape(first.shape)
 
-    def with_single_root(self) -> "Hierarchy":
+    def with_single_root(self) -> Hierarchy:
         """Return this hierarchy if it has one root, or else a copy with a new root above them.
 
         The new root is labelled ``"<root>"``, with more brackets if that is taken.
@@ -328,7 +328,7 @@ class Hierarchy:
         return self if np.count_nonzero(self.is_root) <= 1 else self._under_new_root
 
     @cached_property
-    def _under_new_root(self) -> "Hierarchy":
+    def _under_new_root(self) -> Hierarchy:
         root = "<root>"
         while root in self._numbers:
             root = f"<{root}>"

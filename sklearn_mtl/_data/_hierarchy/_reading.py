@@ -4,13 +4,13 @@ import reprlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ._headers import downward_order
 
-Label: TypeAlias = int | str
+type Label = int | str
 _NUMBERS = int, float, np.integer, np.floating
 
 _repr = reprlib.Repr()

@@ -78,7 +78,7 @@ class L21Solver:
 
         seeds = problem.random_state.randint(2**31 - 1, size=len(self._blocks))
 
-        def run(numbers: Sequence[int]) -> Generator[_Block, None, None]:
+        def run(numbers: Sequence[int]) -> Generator[_Block]:
             parts = (_part(problem, self._blocks[number], seeds[number]) for number in numbers)
             jobs = (delayed(_solve_block)(part, design, left_out, tol) for part in parts)
             shared = design, left_out, problem.X, *problem.tasks.shared_parts()

@@ -31,7 +31,7 @@ def encode_stacked(y: MatrixLike, n_hierarchies: int, classes: MatrixLike) -> St
     elif classes is None:
         parts = _from_table(y, n_hierarchies)
     elif _shape(y)[1:] == (n_hierarchies,) != (sum(map(len, classes)),) and _is_numbered(y):
-        parts = list(map(name_classes, _from_table(y, n_hierarchies), classes))
+        parts = list(map(name_classes, _from_table(y, n_hierarchies), classes, strict=True))
     else:
         parts = _from_indicator(y, classes)
     return StackedLabels(

@@ -151,7 +151,7 @@ class Alternation:
             links = graph.pulls[block][:, own], graph.degrees[block], Z[own], precisions[block]
             return delayed(solve_classes)(design, part, *links, step, seeds[number])
 
-        def run(numbers: Sequence[int]) -> Generator[Outcome, None, None]:
+        def run(numbers: Sequence[int]) -> Generator[Outcome]:
             n_jobs = options.n_jobs if step.device == "cpu" else 1
             return run_jobs(map(job, numbers), n_jobs, [design, *tasks.shared_parts()])
 

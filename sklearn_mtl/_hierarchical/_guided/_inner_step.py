@@ -9,8 +9,6 @@ Z is dense. The gradient and the velocity need only two digits, so they keep jus
 each float32.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import splu
@@ -18,7 +16,7 @@ from scipy.sparse.linalg import splu
 from ..._runtime import Array, Rows, Sparse, inlined, kernel, kernel_arrays, require
 
 #: For ``A = L diag(d) L'``: CSC of L under its diagonal, d, and the row of A for each pivot.
-Factors: TypeAlias = tuple[Rows, Array, Array]
+type Factors = tuple[Rows, Array, Array]
 
 #: Coordinates side by side.
 _WIDTH = 64

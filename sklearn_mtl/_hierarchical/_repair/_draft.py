@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from copy import copy
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 from ..._data import Hierarchy, Label
 
 #: A label, or None for the place above the roots.
-Node: TypeAlias = Label | None
+type Node = Label | None
 
 
 class Edit(NamedTuple):

@@ -41,7 +41,7 @@ class Problem:
     def y(self) -> Any:
         return self.labels.decode()
 
-    def hold_out(self) -> "HoldOut | None":
+    def hold_out(self) -> HoldOut | None:
         """Set a fifth of each class aside, or return None if there are too few rows for that."""
         rows = np.flatnonzero(self.weights)
         folds = RareClassKFold(_N_FOLDS, shuffle=True, random_state=self.random_state)

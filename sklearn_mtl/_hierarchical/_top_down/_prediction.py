@@ -16,7 +16,7 @@ _LARGEST_RUNNING_K = 64
 _ROWS_PER_JOB = 512
 
 
-def _has_orphan_rate(classifier: "TopDownPredictor") -> bool:
+def _has_orphan_rate(classifier: TopDownPredictor) -> bool:
     if classifier.orphan_rate is None:
         raise AttributeError("Orphan detection needs orphan_rate to be set before fit.")
     return True

@@ -76,7 +76,7 @@ class BranchTrainer:
         wide = [pack for pack in packs if len(pack.branches) > WIDE and pack.work > fair_share / 2]
         narrow = [number for number, pack in enumerate(packs) if pack not in wide]
 
-        def run(numbers: Sequence[int]) -> Generator[Solution, None, None]:
+        def run(numbers: Sequence[int]) -> Generator[Solution]:
             jobs = (delayed(_solve_pack)(*arguments(packs[number], 1)) for number in numbers)
             return run_jobs(jobs, n_jobs, common)
 

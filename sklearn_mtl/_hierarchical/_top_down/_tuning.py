@@ -82,7 +82,7 @@ class Tuner:
 
         bounds = forks.searchsorted(np.arange(len(self._tree.forks) + 1))
         pooled = quantile(slice(None))
-        parts = map(slice, bounds, bounds[1:])
+        parts = map(slice, bounds, bounds[1:], strict=False)
         thresholds = [quantile(p) if p.stop - p.start >= _ENOUGH else pooled for p in parts]
         return model, np.array(thresholds)
 
@@ -113,7 +113,7 @@ class Tuner:
         starts, X = self._tree.starts, self._trainer.X
         jobs = (
             delayed(rank_features)(self._method, X, children[branches])
-            for branches in map(slice, starts, starts[1:])
+            for branches in map(slice, starts, starts[1:], strict=False)
         )
         return list(run_jobs(jobs, self._training.options.n_jobs, [X]))
 

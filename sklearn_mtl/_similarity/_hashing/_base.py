@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,7 +26,6 @@ from ..._runtime import (
 )
 from ._kernels import are_positive
 
-_Result = TypeVar("_Result")
 #: Non-zeros read and written by one task: enough to hide its overhead, few enough to stay in cache.
 _BLOCK_SIZE = 2**20
 _PLAIN_TYPES = np.float64, np.float32, np.int64, np.int32, np.int16, np.int8, np.uint8, np.bool_
@@ -92,9 +91,9 @@ class BaseHasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             X.eliminate_zeros()
         return X
 
-    def _map_blocks(
-        self, task: Callable[[int, int], _Result], X: Sparse, row_size: int = 1
-    ) -> list[_Result]:
+    def _map_blocks[Result](
+        self, task: Callable[[int, int], Result], X: Sparse, row_size: int = 1
+    ) -> list[Result]:
         """Return ``task(start, stop)`` for consecutive blocks of rows, computed on threads."""
         n_rows = X.shape[0]
         n_blocks = min(n_rows, (X.nnz + n_rows * row_size) // _BLOCK_SIZE + 1)
@@ -103,7 +102,7 @@ class BaseHasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             print(f"[{type(self).__name__}] {n_rows} rows on {n_threads} thread(s)")
         bounds = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
         if n_threads == 1:
-            return list(map(task, bounds, bounds[1:]))
+            return list(map(task, bounds, bounds[1:], strict=False))
         # joblib polls for results every 10 ms, which is as long as many of these jobs take.
         with ThreadPoolExecutor(n_threads) as pool:
             return list(pool.map(task, bounds, bounds[1:]))

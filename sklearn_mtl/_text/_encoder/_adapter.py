@@ -20,7 +20,7 @@ from ._rows import encode_distinct, unit_rows
 _MAX_SPARSE_WIDTH = 2048
 
 
-def as_encoder(encoder: Any, n_jobs: int | None = None) -> "SentenceEncoder | EncoderAdapter":
+def as_encoder(encoder: Any, n_jobs: int | None = None) -> SentenceEncoder | EncoderAdapter:
     """Return a new transformer from texts to finite float32 rows of unit length.
 
     Blank and missing texts get zeros. After ``fit``, ``n_features_out_`` is the width. ``n_jobs``

@@ -124,7 +124,7 @@ class SentenceEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEst
         cached = partial(CACHE.fetch, f"{model.digest} {model.is_quantized}", encode=encode)
         return encode_distinct(texts, cached, model.width)
 
-    def _open(self, revision: str | None) -> tuple["SentenceModel", str | None]:
+    def _open(self, revision: str | None) -> tuple[SentenceModel, str | None]:
         self._check_parameters()
         try:
             from ._files import locate
