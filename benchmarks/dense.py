@@ -69,7 +69,7 @@ def embedded(name, part):
 def race(name):
     """Return our seconds and accuracy, and scikit-learn's."""
     (X, y), test = embedded(name, "train"), embedded(name, "test")
-    ours, peer = STLClassifier(alpha=0.01, random_state=0), LogisticRegression(C=100)
+    ours, peer = STLClassifier(alpha=0.01, random_state=0), LogisticRegression(alpha=0.01)
     our_time, peer_time = best_time(lambda: ours.fit(X, y)), best_time(lambda: peer.fit(X, y), 1)
     return (our_time, 100 * ours.score(*test)), (peer_time, 100 * peer.score(*test))
 

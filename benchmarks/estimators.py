@@ -61,7 +61,10 @@ UNRIVALLED = {
     "TaxonomyClassifier": (mtl.TaxonomyClassifier(), LOGISTIC),
     "HierCostClassifier": (mtl.HierCostClassifier(), SVM),
     "RecursiveRegularizationClassifier": (mtl.RecursiveRegularizationClassifier(), SVM),
-    "HierarchicalBayesClassifier": (mtl.HierarchicalBayesClassifier(), LogisticRegression(C=100)),
+    "HierarchicalBayesClassifier": (
+        mtl.HierarchicalBayesClassifier(),
+        LogisticRegression(alpha=0.01),
+    ),
     "HierarchicalSVC": (mtl.HierarchicalSVC(), CRAMMER_SINGER),
     "OrthogonalTransferClassifier": (mtl.OrthogonalTransferClassifier(), CRAMMER_SINGER),
     "TaxonomyFlattener": (mtl.TaxonomyFlattener(), peers.PerParent()),

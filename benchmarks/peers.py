@@ -20,7 +20,7 @@ class OneVsRest(LinearSVC):
     def fit(self, X, y):
         binary = LinearSVC(C=1 / self.alpha)
         if self.loss == "log_loss":
-            binary = LogisticRegression(C=1 / self.alpha, solver="liblinear")
+            binary = LogisticRegression(alpha=self.alpha, solver="liblinear")
         self.is_multi_label_ = sp.issparse(y)
         if self.loss == "log_loss" or self.is_multi_label_:
             models = OneVsRestClassifier(binary).fit(X, y).estimators_

@@ -106,7 +106,7 @@ class SetFit:
         with tempfile.TemporaryDirectory() as folder:
             options = setfit.TrainingArguments(folder, num_iterations=20, save_strategy="no")
             setfit.Trainer(self.model, options, datasets.Dataset.from_dict(rows)).train()
-        self.head = LogisticRegression(C=100, max_iter=500).fit(self.model.encode(X), y)
+        self.head = LogisticRegression(alpha=0.01, max_iter=500).fit(self.model.encode(X), y)
         return self
 
     def predict(self, X):
@@ -122,7 +122,7 @@ def _peer(name):
 
 PEERS = {
     "frozen": lambda: make_pipeline(
-        SentenceEncoder(MINI_LM), LogisticRegression(C=100, max_iter=500)
+        SentenceEncoder(MINI_LM), LogisticRegression(alpha=0.01, max_iter=500)
     ),
     "fastText": FastText,
     "SetFit": SetFit,

@@ -7,7 +7,7 @@ import threading
 from functools import partial
 
 import pytest
-from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
 from sklearn.model_selection import GridSearchCV, KFold
 
 from sklearn_mtl import STLClassifier, TLNeighborhoodClassifier
@@ -18,7 +18,7 @@ from ..oracles import small_corpora
 X, y, EXTERNAL = small_corpora(n_classes=70, n_samples=200, n_features=500)
 
 
-class Recorder:
+class Recorder(FitCallback):
     def __init__(self):
         self.events = []
 
@@ -44,11 +44,11 @@ def test_callbacks_hear_of_every_block(n_jobs):
 
 
 def test_stock_callbacks(capsys):
-    monitor = ScoringMonitor(scoring="accuracy")
+    monitor = ScoringMonitor(scoring_train="accuracy")
     model = TLNeighborhoodClassifier().set_callbacks(ProgressBar(), monitor)
     model.fit(X, y, external=EXTERNAL)
     assert "neighbour tasks" in capsys.readouterr().out
-    assert model.score(X, y) in [row.get("accuracy") for row in monitor.get_logs().data]
+    assert model.score(X, y) in [row.get("accuracy") for row in monitor.get_logs().train_scores]
 
 
 def test_callbacks_propagate_from_a_search(capsys):

@@ -88,7 +88,7 @@ def test_conjugate_gradients_reach_a_tight_tol(loss, monkeypatch):
 @pytest.mark.parametrize(
     ("loss", "peer"),
     [
-        ("log_loss", LogisticRegression(solver="liblinear", C=2, tol=1e-8)),
+        ("log_loss", LogisticRegression(solver="liblinear", alpha=0.5, tol=1e-8)),
         ("hinge", LinearSVC(loss="hinge", C=2, tol=1e-8, max_iter=100_000)),
         ("squared_hinge", LinearSVC(C=2, tol=1e-8)),
     ],
@@ -180,7 +180,7 @@ def test_raw_counts_in_many_dimensions():
     X, y, _ = small_corpora(n_classes=12, n_samples=1500, n_features=4000)
     X.data = rng.zipf(2.0, X.nnz).clip(max=200).astype(float)
     model = STLClassifier(alpha=0.01, **EXACT).fit(X, y)
-    peer = LogisticRegression(solver="liblinear", C=100, tol=1e-8, max_iter=1000)
+    peer = LogisticRegression(solver="liblinear", alpha=0.01, tol=1e-8, max_iter=1000)
     for t in (0, 11):
         objective = Objective("log_loss", signed(X, y == t), 0.01)
         best = weights_of(peer.fit(sp.csr_matrix(X.toarray()), y == t))[0]
@@ -227,7 +227,7 @@ def test_unscaled_clef(loss, data_folder):
             best = best.x[:81]
         else:
             peer = {
-                "log_loss": LogisticRegression(C=100, solver="newton-cholesky", tol=1e-10),
+                "log_loss": LogisticRegression(alpha=0.01, solver="newton-cholesky", tol=1e-10),
                 "squared_hinge": LinearSVC(C=100, dual=False, tol=1e-10, max_iter=10_000),
                 "squared_error": Ridge(alpha=0.005),
             }[loss].set_params(fit_intercept=False)

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.linalg import block_diag
 from scipy.optimize import minimize
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, cross_val_score
@@ -143,7 +144,7 @@ def test_graph_with_the_hinge(corpus):
     model = MultiTaskClassifier("graph", loss="hinge", alpha=1, coupling=2, **EXACT).fit(X, y)
     links, X = dense(model.graph_), with_constant(X)
     penalty = np.eye(6) + 2 * (np.diag(links.sum(axis=1)) - links)
-    rows = sp.block_diag([X * column[:, None] for column in one_vs_rest(y).T]).toarray()
+    rows = block_diag(*(X * column[:, None] for column in one_vs_rest(y).T))
     objective = Objective("hinge", rows, np.kron(penalty, np.eye(X.shape[1])))
     assert abs(objective.excess(weights_of(model).ravel())) < 2e-5
 

@@ -72,7 +72,7 @@ def test_the_softmax_without_edges_is_logistic_regression():
     options = {"fit_intercept": False, "tol": 1e-7}
     ours = HierarchicalBayesClassifier(Hierarchy([], range(4)), alpha=0.1, **options).fit(X, y)
     assert ours.multi_class_ == "multinomial"
-    theirs = LogisticRegression(C=10, **options).fit(X, y)
+    theirs = LogisticRegression(alpha=0.1, **options).fit(X, y)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=5e-3)
 
 
