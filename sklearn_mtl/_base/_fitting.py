@@ -24,6 +24,7 @@ from .._runtime import (
     ResumableEstimator,
     Sparse,
     callback_context,
+    callback_weights,
     resolve,
 )
 from .._saving import repeatable
@@ -108,19 +109,20 @@ class BaseClassifier(CallbackSupportMixin, Predictor, ResumableEstimator):
     def _fit(self, X: MatrixLike, y: MatrixLike, sample_weight: MatrixLike, **data: Any) -> Self:
         self._check_parameters()
         context = callback_context(self, max_subtasks=None)
-        report = {"estimator": self, "X": X, "y": y, "metadata": {"sample_weight": sample_weight}}
+        report = {"estimator": self, "X": X, "y": y}
+        at_begin, at_end = callback_weights(self, sample_weight)
         with self._unchanged_on_failure():
             X = self._training_rows(check_features(self, X, reset=True))
             labels = self._encode_with(y, **data)
             training = self._prepare(X, labels, sample_weight, context)
             self.alpha_, self.intercept_scaling_ = training.alpha, training.constant
-            context.call_on_fit_task_begin(**report)
+            context.call_on_fit_task_begin(**report, metadata=at_begin)
             has_sets = labels.indicator_format is not None
             self._label_sets = self._learn_label_sets(training, **data) if has_sets else LabelSets()
             self._train(training, **data)
             self.classes_, self._indicator_format = labels.as_given, labels.indicator_format
             self.n_iter_, self.dual_gap_ = training.log.n_iter, training.log.worst_gap
-        context.call_on_fit_task_end(**report, reconstruction_attributes={})
+        context.call_on_fit_task_end(**report, metadata=at_end, reconstruction_attributes={})
         return self
 
     def _prepare(

@@ -8,6 +8,7 @@ from ._foreign import (
     PRIVATE_FUNCTIONS,
     WeightedScorer,
     callback_context,
+    callback_weights,
     check_steps,
     check_transformers,
     get_or_insert_function,

@@ -7,7 +7,9 @@ from numba.core.codegen import JITCodeLibrary as JITCodeLibrary
 from numba.core.compiler import Compiler as Compiler
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.np.unsafe.ndarray import to_fixed_tuple
+from sklearn import get_config
 from sklearn.utils import _safe_indexing as safe_indexing
+from sklearn.utils.metadata_routing import process_routing
 
 #: What scikit-learn's fitted objects hold, by module, so that `save` has to know it by name.
 PRIVATE_CLASSES = {
@@ -33,6 +35,17 @@ class WeightedScorer:
 def callback_context(estimator: Any, task_name: str = "fit", *, max_subtasks: int | None) -> Any:
     """Start the reports of one call to the estimator's callbacks."""
     return estimator._init_callback_context(task_name, max_subtasks=max_subtasks)
+
+
+def callback_weights(estimator: Any, sample_weight: Any) -> tuple[Any, Any]:
+    """Return the metadata for a fit's first report and its last: weights, if callbacks want any."""
+    if sample_weight is None or not getattr(estimator, "_skl_callbacks", None):
+        return {}, {}
+    if get_config()["enable_metadata_routing"]:
+        hooks = process_routing(estimator, "fit", sample_weight=sample_weight).callback
+    else:
+        hooks = estimator._get_manual_callback_params(sample_weight)
+    return hooks["on_fit_task_begin"], hooks["on_fit_task_end"]
 
 
 def check_steps(pipeline: Any) -> None:

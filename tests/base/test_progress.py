@@ -6,8 +6,11 @@ import sys
 import threading
 from functools import partial
 
+import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.callback import FitCallback, ProgressBar, ScoringMonitor
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import GridSearchCV, KFold
 
 from sklearn_mtl import STLClassifier, TLNeighborhoodClassifier
@@ -49,6 +52,18 @@ def test_stock_callbacks(capsys):
     model.fit(X, y, external=EXTERNAL)
     assert "neighbour tasks" in capsys.readouterr().out
     assert model.score(X, y) in [row.get("accuracy") for row in monitor.get_logs().train_scores]
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_monitor_scores_with_the_weights(routing):
+    weights, scorer = np.arange(len(y)) % 3, get_scorer("accuracy")
+    with config_context(enable_metadata_routing=routing):
+        if routing:
+            scorer.set_score_request(sample_weight=True)
+        monitor = ScoringMonitor(scoring_train={"hits": scorer})
+        model = STLClassifier(alpha=100).set_callbacks(monitor).fit(X, y, sample_weight=weights)
+    (row,) = monitor.get_logs().train_scores
+    assert row["hits"] == model.score(X, y, weights) != model.score(X, y)
 
 
 def test_callbacks_propagate_from_a_search(capsys):

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from joblib import delayed, parallel_config
 from sklearn.base import clone
+from sklearn.callback import FitCallback
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, KFold
 
@@ -64,16 +65,11 @@ def traffic(client, monkeypatch):
     return sent, sizes
 
 
-class AfterBlock:
+class AfterBlock(FitCallback):
     """A callback that acts once, when a block has arrived."""
 
     def __init__(self, number, action):
         self.left, self.action = number, action
-
-    def setup(self, estimator, context):
-        pass
-
-    teardown = on_fit_task_begin = setup
 
     def on_fit_task_end(self, estimator, context):
         self.left -= context.task_name == "block"

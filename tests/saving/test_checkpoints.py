@@ -31,12 +31,11 @@ X, y, EXTERNAL = small_corpora(n_classes=100, n_samples=300, n_features=500)
 
 KILLED_FIT = """
 import os, signal, sys
+from sklearn.callback import FitCallback
 from sklearn_mtl import TLNeighborhoodClassifier, checkpoints
 from tests.oracles import small_corpora
 
-class Killer:
-    def setup(self, estimator, context): pass
-    teardown = on_fit_task_begin = setup
+class Killer(FitCallback):
     def on_fit_task_end(self, estimator, context):
         if context.parent.task_name == "target classes" and context.task_id == 1:
             os.kill(os.getpid(), signal.SIGKILL)

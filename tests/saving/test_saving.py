@@ -355,7 +355,7 @@ def test_metadata_requests(reloaded):
 
 
 def test_callbacks_stay_behind(reloaded):
-    model = stl().set_callbacks(ScoringMonitor(scoring="accuracy"))
+    model = stl().set_callbacks(ScoringMonitor(scoring_train="accuracy"))
     assert not hasattr(reloaded(model), "_skl_callbacks")
 
 

@@ -15,6 +15,7 @@ import joblib
 import pytest
 from numba.extending import is_jitted
 from sklearn.base import BaseEstimator, clone
+from sklearn.callback import FitCallback
 
 import sklearn_mtl
 from sklearn_mtl import Hierarchy, STLClassifier, TaxonomyClassifier, load, save
@@ -140,14 +141,11 @@ def test_attributes_of_the_user_are_kept(round_trip):
 def test_a_callback_may_copy_a_model_that_is_being_fitted():
     copies = []
 
-    class Copier:
-        def setup(self, estimator, context):
-            pass
-
+    class Copier(FitCallback):
         def on_fit_task_begin(self, estimator, context):
             copies.append(copy.copy(estimator))
 
-        teardown, on_fit_task_end = setup, on_fit_task_begin
+        on_fit_task_end = on_fit_task_begin
 
     RECIPES["TaxonomyClassifier"].fit(TaxonomyClassifier().set_callbacks(Copier()))
     assert {hasattr(model, "classes_") for model in copies} == {False, True}

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin, clone
-from sklearn.callback import ProgressBar
+from sklearn.callback import AutoPropagatedCallbackMixin, FitCallback, ProgressBar
 from sklearn.cluster import KMeans
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
@@ -263,7 +263,7 @@ def test_delegated_methods():
     assert clustering.fit_transform(TEXTS).shape == (60, 3)
 
 
-class Log:
+class Log(AutoPropagatedCallbackMixin, FitCallback):
     max_propagation_depth = None
 
     def __init__(self):
@@ -325,7 +325,9 @@ def test_bad_steps():
     with pytest.raises(TypeError, match="should be transformers"):
         text_model(("middle", LogisticRegression())).fit(TEXTS, y)
     with pytest.raises(ValueError, match="transform_input"):
-        text_model(final=make_pipeline(Recorder(), transform_input=["X_val"])).fit(TEXTS, y)
+        text_model(final=make_pipeline(Recorder(), transform_input=["X_more"])).fit(TEXTS, y)
+    with pytest.raises(ValueError, match="X_val"):
+        text_model().fit(TEXTS, y, X_val=TEXTS)
 
 
 def test_stock_pipeline_route(processes):

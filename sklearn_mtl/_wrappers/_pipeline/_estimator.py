@@ -55,7 +55,7 @@ class TransferPipeline(Pipeline):
     ['bark', 'cats', 'dogs', 'kittens', 'puppies', 'purr']
     """
 
-    transform_input = None
+    transform_input = ("X_val",)  # The default of Pipeline.
     __metadata_request__fit: ClassVar = {"external": True}
 
     def __init__(
@@ -158,6 +158,8 @@ class TransferPipeline(Pipeline):
         external = external or self.external
         if external is None:
             return getattr(super(), method)(X, y, **params)
+        if "X_val" in params:
+            raise ValueError("With a corpus, TransferPipeline cannot take X_val through its steps.")
         return _fit_steps(self, method, X, y, external, params, last=True)[0]
 
 

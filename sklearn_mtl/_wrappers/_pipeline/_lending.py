@@ -56,7 +56,7 @@ def lend(step: Any, corpus: Corpus, carrier: type) -> Iterator[dict[str, Any]]:
 
 
 def check_transform_input(pipeline: Pipeline) -> None:
-    if set(pipeline.transform_input or ()) - {"X_external"}:
+    if set(pipeline.transform_input or ()) - {"X_external", "X_val"}:
         raise ValueError("A pipeline inside a TransferPipeline cannot use transform_input.")
 
 
