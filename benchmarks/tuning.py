@@ -1,38 +1,54 @@
-"""The cross-validated classifiers against GridSearchCV over the plain ones, on one thread."""
+"""The cross-validated classifiers against GridSearchCV over the plain ones, on one thread.
 
+``python -m benchmarks.tuning [PATTERN]`` prints the figures of the matching pairs and models.
+"""
+
+import itertools
+import re
+import sys
+import time
 from functools import cache
 
-import numpy as np
 from sklearn.model_selection import GridSearchCV
 
 import sklearn_mtl
 from sklearn_mtl.model_selection import RareClassKFold
 
 from . import corpora
-from .common import best_time
 from .flat import MODELS, fit, generated
 
 
-def searches(name, **parameters):
-    """Return our search and the stock one, with the same default grid and folds."""
-    plain = MODELS[name](random_state=0, **parameters)
-    ours = getattr(sklearn_mtl, type(plain).__name__ + "CV")(random_state=0, **parameters)
-    grid = {"alpha": ours.alphas} | ({} if name == "stl" else {"alpha_star": ours.alpha_stars})
-    return ours, GridSearchCV(plain, grid, cv=RareClassKFold(3), error_score="raise")
+def our_search(name):
+    return getattr(sklearn_mtl, type(MODELS[name]()).__name__ + "CV")(random_state=0)
+
+
+def stock_search(name, fitted):
+    """Return GridSearchCV with the grid and the folds of our ``fitted`` search."""
+    grid = {"alpha": fitted.alphas_}
+    if name != "stl":
+        grid["alpha_star"] = fitted.alpha_stars_
+    plain = MODELS[name](random_state=0)
+    return GridSearchCV(plain, grid, cv=RareClassKFold(3), error_score="raise")
 
 
 @cache
 def compare(pair, name):
-    """Return the seconds and the test accuracy of our search, then those of the stock one."""
-    data, results = corpora.load_pair(pair), []
+    """Return the processor seconds and test accuracy of our search, then those of the stock one."""
+    data = corpora.load_pair(pair)
     corpus = {} if name == "stl" else {"external": data.external}
-    for n_classes in (4, 40):  # Compiles both widths of the kernels.
-        fit(MODELS[name](), generated(n_classes)).predict(generated(n_classes).X_test)
-    for search in searches(name):
-        seconds = best_time(lambda search=search: search.fit(data.X, data.y, **corpus), 1)
-        results.append((seconds, 100 * search.score(data.X_test, data.y_test)))
-    print(pair, name, np.round(results, 2).tolist())
-    return results
+    for model in MODELS[name](), our_search(name):  # Compiles the kernels.
+        fit(model, generated(40)).predict(generated(40).X_test)
+
+    def run(search):
+        times = []
+        while sum(times) < 2:
+            start = time.process_time()
+            search.fit(data.X, data.y, **corpus)
+            times.append(time.process_time() - start)
+        return min(times), 100 * search.score(data.X_test, data.y_test)
+
+    ours = our_search(name)
+    return run(ours), run(stock_search(name, ours))
 
 
 class Generated:
@@ -43,7 +59,7 @@ class Generated:
 
     def setup(self, name):
         self.data = generated(20)
-        self.search = fit(searches(name)[0], self.data)
+        self.search = fit(our_search(name), self.data)
 
     def time_fit(self, _):
         fit(self.search, self.data)
@@ -64,3 +80,11 @@ class AgainstGridSearch:
 
     track_speedup.unit = "times faster"
     track_accuracy_gained.unit = "points"
+
+
+if __name__ == "__main__":
+    for case in itertools.product(*AgainstGridSearch.params):
+        if re.search("".join(sys.argv[1:]), " ".join(case)):
+            (ours, own), (theirs, other) = compare(*case)
+            times = f"{ours:.3f} s against {theirs:.3f} s, {theirs / ours:.1f}x"
+            print(*case, f": {times}; accuracy {own:.2f} against {other:.2f}", flush=True)

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from sklearn.callback import CallbackContext
 
 from .._data import Hierarchy, Labels
-from .._engine import Design, Settings, Solution, Tasks, make_design, solve
+from .._engine import Candidate, Design, Path, Settings, Solution, Tasks, make_design, solve
 from .._runtime import Array, Matrix, MatrixLike, Sparse
 from ._options import Options
 
@@ -127,6 +127,11 @@ class Training:
         if options.warm_start and stage != TARGET:
             log.solved[stage] = names, solution.weights
         return solution.weights
+
+    def path(self, stage: str, design: Design, tasks: Tasks, candidates: list[Candidate]) -> Path:
+        """Describe a search over the penalties of ``tasks``."""
+        track = partial(self.log.track, stage)
+        return Path(design, tasks, candidates, self.random_state, self.options.n_jobs, track)
 
     def start(self, stage: str, names: Sequence[Hashable], n_weights: int) -> Sparse | None:
         """Return the previous weights of the named tasks, with empty rows for new ones."""

@@ -12,6 +12,7 @@ from ._block import (
     Progress,
     Settings,
     Solution,
+    ascend,
     finish_block,
     lay_out,
 )
@@ -23,6 +24,7 @@ from ._joining import join_rows
 from ._lanes import prefetch
 from ._lanes import zeros as zero_lanes
 from ._losses import LOSSES, best_dual, curvature, gain, value
+from ._path import Candidate, Path
 from ._pruning import pruned, pruned_weights
 from ._signal import stake
 from ._sweeps import sweep

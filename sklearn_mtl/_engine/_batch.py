@@ -61,7 +61,7 @@ def solve(
     blocks = blocks_by_size(tasks)
     # Neither the blocks nor their seeds depend on n_jobs, so neither does the result.
     seeds = random_state.randint(2**31 - 1, size=len(blocks))
-    watch = _check_memory(design, tasks, blocks, settings, n_jobs, device, report)
+    watch = check_memory(design, tasks, blocks, settings, n_jobs, device, report)
     cancellation, width = Cancellation(), block_width(design, len(tasks))
 
     def run(numbers: Sequence[int]) -> Generator[Solution]:
@@ -95,20 +95,23 @@ def solve(
             cancellation.requested = True
             arriving.throw(error)  # Drops the waiting jobs, and raises the error again.
 
-    solution = Solution(joined, max(n_iters), gaps)
-    if n_unsolved := np.count_nonzero(solution.gaps > settings.tol):
-        remedy = "Raise max_iter" if solution.n_iter >= settings.max_iter else "Raise tol"
+    warn_of_unsolved(gaps, max(n_iters), settings)
+    return Solution(joined, max(n_iters), gaps)
+
+
+def warn_of_unsolved(gaps: Array, n_iter: int, settings: Settings) -> None:
+    if n_unsolved := np.count_nonzero(gaps > settings.tol):
+        remedy = "Raise max_iter" if n_iter >= settings.max_iter else "Raise tol"
         warnings.warn(
-            f"{n_unsolved} of {len(tasks)} tasks stopped with a relative duality gap above "
-            f"tol={settings.tol:g}, at worst {solution.gaps.max():.1g}, after {solution.n_iter} "
+            f"{n_unsolved} of {len(gaps)} tasks stopped with a relative duality gap above "
+            f"tol={settings.tol:g}, at worst {gaps.max():.1g}, after {n_iter} "
             f"iterations. {remedy} or alpha, or scale the features.",
             ConvergenceWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
-    return solution
 
 
-def _check_memory(
+def check_memory(
     design: Design,
     tasks: Tasks,
     blocks: list[Array],

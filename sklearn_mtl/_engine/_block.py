@@ -113,17 +113,33 @@ def solve_block(
     cancellation: Cancellation,
     width: int = WIDE,
 ) -> Solution:
-    """Solve at most `WIDE` tasks by dual ascent, and those that it leaves by Newton's method."""
-    block, progress = lay_out(design, tasks, settings, width), Progress(design, tasks, settings)
-    dual = DualAscent(design, block, progress.tol, seed)
+    """Solve at most `WIDE` tasks, and prune their weights."""
+    block = lay_out(design, tasks, settings, width)
+    dual = DualAscent(design, block, settings.tol, seed)
+    n_iter, gaps = ascend(design, tasks, block, settings, dual, cancellation)
+    return Solution(_weights(design, tasks, dual.sums, settings), n_iter, gaps)
+
+
+def ascend(
+    design: Design,
+    tasks: Tasks,
+    block: Block,
+    settings: Settings,
+    dual: DualAscent,
+    cancellation: Cancellation,
+) -> tuple[int, Array]:
+    """Bring ``dual.sums`` to the solution, by Newton's method where dual ascent is slow.
+
+    Return the iterations and the gaps.
+    """
+    progress = Progress(design, tasks, settings)
     if design.split.is_unscaled:
         progress.grace = _UNSCALED_GRACE
     while True:
         cancellation.poll()
         dual.iterate()
         if not progress.goes_on(dual.passes, dual.gaps, progress.signal.measure(dual.sums)):
-            break
-    return finish_block(design, tasks, block, settings, dual.finish(), progress, cancellation)
+            return _polish(design, len(tasks), block, settings, dual.sums, progress, cancellation)
 
 
 def finish_block(
@@ -135,8 +151,22 @@ def finish_block(
     progress: Progress,
     cancellation: Cancellation,
 ) -> Solution:
-    """Take over from dual ascent: run Newton's method where it is needed, and prune."""
-    gaps, n_iter = progress.gaps[: len(tasks)].copy(), progress.n_iter
+    """Take over from dual ascent on a card: run Newton's method where it is needed, and prune."""
+    n_iter, gaps = _polish(design, len(tasks), block, settings, coordinates, progress, cancellation)
+    return Solution(_weights(design, tasks, coordinates, settings), n_iter, gaps)
+
+
+def _polish(
+    design: Design,
+    n_tasks: int,
+    block: Block,
+    settings: Settings,
+    coordinates: Array,
+    progress: Progress,
+    cancellation: Cancellation,
+) -> tuple[int, Array]:
+    """Run Newton's method on the unsolved lanes of ``coordinates``, in place."""
+    gaps, n_iter = progress.gaps[:n_tasks].copy(), progress.n_iter
     if len(unsolved := np.flatnonzero(gaps > settings.tol)):
         guesses = [coordinates] if block.start is None else [coordinates, block.start]
         newton = Newton(design, block, unsolved, guesses, cancellation.poll)
@@ -146,9 +176,12 @@ def finish_block(
             n_iter += 1
         coordinates[:, unsolved] = newton.coordinates.T
         gaps[unsolved] = newton.gaps / progress.stake
+    return n_iter, gaps
 
+
+def _weights(design: Design, tasks: Tasks, coordinates: Array, settings: Settings) -> Sparse:
     weights = pruned_weights(design, coordinates, len(tasks), settings.prune)
-    return Solution(weights if tasks.prior is None else weights + tasks.prior, n_iter, gaps)
+    return weights if tasks.prior is None else weights + tasks.prior
 
 
 def lay_out(design: Design, tasks: Tasks, settings: Settings, width: int | None = None) -> Block:

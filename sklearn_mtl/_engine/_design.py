@@ -18,6 +18,7 @@ Dense rows stay an array, from which only unused features are left out.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -109,6 +110,21 @@ class Design:
         entries = kernel_arrays(weights, np.float32)
         project(entries, self._places, (readin.indptr, readin.indices, readin.data), out)
         return out
+
+    def with_rows(self, X: Matrix, intercept_scaling: float) -> Self:
+        """Return a design whose `scores` are those of other rows, for the same coordinates."""
+        constant = np.full((X.shape[0], 1), intercept_scaling, np.float32)
+        if self.is_dense and isinstance(X, np.ndarray):
+            return replace(self, matrix=np.hstack([X, constant], dtype=np.float32)[:, self.used])
+        rows = sp.hstack([single_precision([X], 0), sp.csr_array(constant)], "csr")
+        return replace(self, matrix=_for_kernels(rows[:, self.used] @ self.readout))
+
+    def reporting(self, is_wanted: Array) -> Self:
+        """Return a design that reads out only the wanted weights."""
+        kept = np.flatnonzero(is_wanted[self.used])
+        readout, readin = (_for_kernels(part[kept]) for part in (self.readout, self.readin))
+        used, reach = self.used[kept], self.reach[kept]
+        return replace(self, used=used, reach=reach, readout=readout, readin=readin)
 
     def scores(self, coordinates: Array) -> Array:
         """Return ``rows @ coordinates``, for float32 coordinates x lanes."""

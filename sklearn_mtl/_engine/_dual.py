@@ -39,6 +39,8 @@ _UNSCALED_MOBILITY, _UNSCALED_CATCH_UP = 4.0, 0.8
 #: A full sweep shuffles runs of up to this many rows, which memory delivers faster.
 _RUN = 32
 _MIN_RUNS = 1000
+#: Focused sweeps in a round of `DualAscent.sketch`.
+_SKETCH_SWEEPS = 2
 
 
 class DualAscent:
@@ -55,8 +57,8 @@ class DualAscent:
     """
 
     def __init__(self, design: Design, block: Block, tol: float, seed: int) -> None:
-        self._design, self._block, self._schedule = design, block, Schedule(tol)
-        self._tol, self._is_measured = tol, False
+        self._tol, self._is_measured = max(tol, FINEST_TOL), False
+        self._design, self._block, self._schedule = design, block, Schedule(self._tol)
         self._random = np.random.default_rng(seed)
         n_rows, width = block.costs.shape
         self.gaps, self.passes = np.full(width, np.inf), 0.0
@@ -80,6 +82,8 @@ class DualAscent:
             self._kernel = partial(sweep, rows, split.light_norms, split.support, split.values)
         self._leaps = Leaps(block, split)
         self._mobility = np.ones(len(weights) if design.is_dense else n_heavy, np.float32)
+        self._catch_up = np.where(split.scales < 1, _UNSCALED_CATCH_UP * split.scales, CATCH_UP)
+        self._damping = -1.0  # That which the mobility was last set for.
         if block.start is None:
             self._open()
         else:
@@ -89,8 +93,7 @@ class DualAscent:
 
     def iterate(self) -> None:
         """Follow the schedule up to its next measurement."""
-        support, directions, step = self._split.support, self._split.directions, None
-        self.sums[support] = self._light
+        self.sums[self._split.support], step = self._light, None
         if self._split.is_unscaled and self._is_measured:
             self._leaps.take(self._duals, self._heavy, self._lags, self.gaps > self._tol)
         while step is not Step.MEASURE:
@@ -103,13 +106,44 @@ class DualAscent:
             if step is not Step.FOCUSED:
                 self._relevance[0] = relevance(primal)
             self._schedule.advance(gap * self._relevance[0], n_responsive, self.passes)
+        self._gather()
+
+    def sketch(self) -> Array:
+        """Take one round without a measurement. Return the relative gaps that it started from."""
+        self.sums[self._split.support] = self._light
+        self._sweep(self._rows_for(Step.FULL), Step.FULL)
+        gap, primal, n_responsive = self._totals
+        self._relevance[0] = relevance(primal)
+        self._schedule.adapt(n_responsive)
+        seen = (gap + _inner(self._lags, self._lags) / 2) * self._relevance[0]
+        for _ in range(_SKETCH_SWEEPS):
+            self._sweep(self._rows_for(Step.FOCUSED), Step.FOCUSED)
+        self._gather()
+        return seen
+
+    def state(self) -> tuple[Array, Array]:
+        """Return each row's force ``|c| a``, and the heavy weights."""
+        return np.abs(self._block.costs) * self._duals, self._heavy.copy()
+
+    def restart(self, block: Block, tol: float, forces: Array, heavy: Array) -> None:
+        """Go on from a `state`, with the costs and offsets of ``block``."""
+        costs, damping = self._block.costs, self._schedule.damping
+        costs[:], self._block.offsets[:] = block.costs, block.offsets
+        self._tol, self.passes = max(tol, FINEST_TOL), 0.0
+        self._schedule = Schedule(self._tol)
+        self._schedule.damping = damping
+        self._duals[:] = _losses.feasible(block.loss, forces / np.maximum(np.abs(costs), 1e-30))
+        factors = costs * self._duals
+        self.sums[:], self._heavy[:] = self._light_sums(factors), heavy
+        self._lags[:] = self._split.values.T @ factors - heavy
+        self._light = self.sums[self._split.support]
+
+    def _gather(self) -> None:
+        """Add the heavy part of the point to `sums`."""
+        support, directions = self._split.support, self._split.directions
         self._light = self.sums[support]
         # Rounding leaves a trace of the heavy directions in the light part of dense rows.
         self.sums[support] += directions @ (self._heavy - directions.T @ self._light)
-
-    def finish(self) -> Array:
-        """Return the coordinates, as coordinates x lanes."""
-        return self.sums
 
     def _measure(self) -> None:
         """Set the gaps by a pass that takes no steps."""
@@ -174,7 +208,8 @@ class DualAscent:
         if step is Step.FOCUSED:
             plan_visits(*self._notes, FOCUS_SHARE * n_rows, self._visits)
             return self._draw()
-        run = min(_RUN, 1 + n_rows // _MIN_RUNS)
+        if (run := min(_RUN, 1 + n_rows // _MIN_RUNS)) == 1:
+            return self._random.permutation(n_rows)
         starts = self._random.permutation(np.arange(0, n_rows, run))
         order = (starts[:, None] + np.arange(run)).ravel()
         return order[order < n_rows]
@@ -184,12 +219,12 @@ class DualAscent:
         return self._order[:count]
 
     def _sweep(self, order: Array, step: Step) -> None:
-        scales, update = self._split.scales, step is not Step.MEASURE
-        prompt = 1 - self._schedule.damping
-        mobility = np.where(scales < 1, min(_UNSCALED_MOBILITY * prompt, 1) * scales, prompt)
-        self._mobility[len(self._mobility) - len(scales) :] = mobility
-        catch_up = np.where(scales < 1, _UNSCALED_CATCH_UP * scales, CATCH_UP) / max(len(order), 1)
-        catch_up = catch_up.astype(np.float32)
+        if (damping := self._schedule.damping) != self._damping:
+            scales, prompt, self._damping = self._split.scales, 1 - damping, damping
+            mobility = np.where(scales < 1, min(_UNSCALED_MOBILITY * prompt, 1) * scales, prompt)
+            self._mobility[len(self._mobility) - len(scales) :] = mobility
+        update = step is not Step.MEASURE
+        catch_up = (self._catch_up / max(len(order), 1)).astype(np.float32)
         self._totals[:] = 0
         self._kernel(
             self._block.loss, self._lanes, order, update, self._mobility, catch_up, self._notes

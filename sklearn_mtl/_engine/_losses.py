@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from .._runtime import inlined
+from .._runtime import Array, inlined
 from ._lanes import select
 
 LOG_LOSS, HINGE, SQUARED_HINGE, SQUARED_ERROR = range(4)
@@ -98,6 +98,11 @@ def curvature(loss: int, dual: Any) -> Any:
     if loss == SQUARED_HINGE:
         return select(dual > 0.0, 2.0, 0.0)
     return 0.0 * dual + 2.0
+
+
+def feasible(loss: int, dual: Array) -> Array:
+    """Return the nearest duals within their range."""
+    return dual if loss == SQUARED_ERROR else dual.clip(0, np.inf if loss == SQUARED_HINGE else 1)
 
 
 def room(loss: int, dual: Any) -> Any:

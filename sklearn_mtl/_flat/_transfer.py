@@ -74,7 +74,8 @@ class TLNeighborhoodClassifier(CoupledClassifier):
         design = make_design([matches.X], training.constant)
         alpha, alpha_star, alpha_external = self._penalties(training.alpha)
         sources = solve_pools(training, design, matches, pools, alpha_external)
-        penalty, prior = pull_towards(sources, links, alpha, alpha_star)
+        penalty, shares = pull(links, alpha, alpha_star)
+        prior = (links * shares[:, None]).astype(np.float32).tocsr() @ sources
         del sources  # They are about as large as the model.
         return training.solve_target(training.one_vs_rest(penalty, prior))
 
@@ -95,23 +96,22 @@ def solve_pools(
     settings: Settings | None = None,
 ) -> Sparse:
     """Solve each pool's task alone, on the ``design`` of the external rows."""
-    tasks = Tasks(
-        positives=matches.positives(pools),
-        negative_costs=np.ones(matches.X.shape[0]),
-        penalty=np.full(len(pools), penalty),
-    )
+    tasks = pool_tasks(matches, pools, penalty)
     names = [tuple(matches.labels.classes[list(pool)]) for pool in pools]
     return training.solve("neighbour tasks", design, tasks, names, settings)
 
 
-def pull_towards(
-    sources: Sparse, links: Sparse, alpha: float, alpha_star: float
-) -> tuple[Array, Sparse]:
-    """Return each class's penalty, and the point that it is about.
+def pool_tasks(matches: Matches, pools: list[Pool], penalty: float) -> Tasks:
+    return Tasks(
+        matches.positives(pools), np.ones(matches.X.shape[0]), np.full(len(pools), penalty)
+    )
+
+
+def pull(links: Sparse, alpha: float, alpha_star: float) -> tuple[Array, Array]:
+    """Return each class's penalty, and the factor on ``sum_j v_j`` in the point that it is about.
 
     With m neighbour tasks, the two penalties add up to a single one, of strength
     ``alpha + m alpha_star``, about the point ``alpha_star sum_j v_j / (alpha + m alpha_star)``.
     """
     penalty = alpha + alpha_star * links.sum(axis=1)
-    shares = (links * (alpha_star / penalty[:, None])).astype(np.float32)
-    return penalty, shares.tocsr() @ sources
+    return penalty, alpha_star / penalty

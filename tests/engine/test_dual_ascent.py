@@ -47,7 +47,7 @@ def test_the_gap_is_the_true_one_while_the_intercept_lags(loss):
     dual._schedule.step = Step.MEASURE
     dual.iterate()
     rows, costs, a = DESIGN.rows.astype(float), block.costs.astype(float), dual._duals.astype(float)
-    u, summed = dual.finish().astype(float), rows.T @ (costs * a)
+    u, summed = dual.sums.astype(float), rows.T @ (costs * a)
     primal = (abs(costs) * LOSSES[loss](np.sign(costs) * (rows @ u))).sum(0) + (u**2).sum(0) / 2
     bound = (abs(costs) * _losses.gain(block.loss, a)).sum(0) - (summed**2).sum(0) / 2
     assert abs(u - summed).max() > 0.02

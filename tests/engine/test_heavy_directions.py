@@ -66,7 +66,7 @@ def test_the_gap_bounds_the_distance_to_the_optimum(kind, loss, tol):
     design = make_design([sp.csr_array(rows) if "sparse" in kind else rows], 1.0)
     assert design.is_dense == ("dense" in kind)
     dual = ascend(design, one_vs_rest(y, 1.0, weights), loss, tol)
-    found = design.readout @ dual.finish().astype(float)
+    found = design.readout @ dual.sums.astype(float)
     for task in dual.gaps.argmax(), 0:
         # The oracle is given the same problem in units that it can cope with.
         signed = signs(y == task)[:, None] * with_constant(rows.astype(float)) / units

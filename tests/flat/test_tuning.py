@@ -19,9 +19,9 @@ from sklearn_mtl import (
     TLNeighborhoodClassifier,
     TLNeighborhoodClassifierCV,
     TransferPipeline,
+    checkpoints,
 )
-from sklearn_mtl._flat import _transfer
-from sklearn_mtl._flat._tuning import _neighborhood
+from sklearn_mtl._engine import DualAscent, Path
 from sklearn_mtl.datasets import make_transfer_corpora
 from sklearn_mtl.model_selection import RareClassKFold
 
@@ -80,6 +80,42 @@ def test_scores_are_those_of_the_stock_search(make, parameters, labels):
     assert_allclose(tune(make, **parameters).scores_, stock_scores(make, **parameters), rtol=2e-3)
 
 
+@pytest.mark.parametrize("make", [STL, TL])
+@pytest.mark.parametrize("scoring", [None, "f1_macro"])
+@pytest.mark.parametrize("labels", [y.astype(str), y == 0], ids=["classes", "binary"])
+def test_scores_of_labels_are_those_of_the_stock_search(make, scoring, labels):
+    weights = np.linspace(0.5, 2, len(y))
+    parameters = PRECISE | {"scoring": scoring, "y": labels}
+    expected = stock_scores(make, data={"sample_weight": weights}, **parameters)
+    assert_allclose(tune(make, sample_weight=weights, **parameters).scores_, expected)
+
+
+@pytest.mark.parametrize("loss", ["log_loss", "hinge", "squared_hinge", "squared_error"])
+@pytest.mark.parametrize("form", ["sparse", "dense", "unscaled"])
+def test_rough_path_scores_as_the_stock_search_does(loss, form):
+    data = make_transfer_corpora(600, n_classes=40, n_features=1000, random_state=0)
+    X, y = TfidfTransformer(sublinear_tf=True).fit_transform(data.X_train), data.y_train
+    if form == "dense":
+        X = X @ np.random.default_rng(0).normal(size=(X.shape[1], 64)) / 8
+    elif form == "unscaled":
+        X = sp.hstack([X, data.X_train.sum(axis=1).reshape(-1, 1)], "csr")
+    alphas = [0.01, 1, 0.002, 0.01, 0.001] if loss == "log_loss" else [0.1, 1]
+    alphas += [0.01, 0.005, 0.002] if form == "sparse" else []
+    ours = STL(alphas=alphas, loss=loss, random_state=0).fit(X, y)
+    plain = STLClassifier(loss=loss, prune=0, random_state=0)
+    stock = GridSearchCV(plain, {"alpha": alphas}, cv=RareClassKFold(3), refit=False).fit(X, y)
+    assert_allclose(ours.scores_.mean(axis=0), stock.cv_results_["mean_test_score"], atol=0.015)
+    threaded = STL(alphas=alphas, loss=loss, random_state=0, n_jobs=2).fit(X, y)
+    assert_array_equal(threaded.scores_, ours.scores_)
+
+
+def test_search_resumes_from_checkpoints(tmp_path, monkeypatch):
+    with checkpoints(tmp_path):
+        first = tune(TL)
+        monkeypatch.delattr(DualAscent, "sketch")
+        assert_array_equal(tune(TL).scores_, first.scores_)
+
+
 @settings(max_examples=5)
 @given(st.sampled_from([STL, TL]), st.integers(0, 99))
 def test_sample_weights_reach_training_and_scoring(make, seed):
@@ -126,14 +162,13 @@ def test_default_precision_scores_and_picks_as_the_stock_search_does():
 
 
 def test_neighbour_tasks_are_solved_once_for_each_external_penalty(monkeypatch):
-    calls = []
+    calls, weights = [], Path.weights
 
-    def spy(training, design, matches, pools, penalty, settings):
-        calls.append(penalty)
-        assert len(pools) == len(set(pools))
-        return _transfer.solve_pools(training, design, matches, pools, penalty, settings)
+    def spy(path, is_wanted):
+        calls.extend(own.penalty[0] for own in path.candidates)
+        return weights(path, is_wanted)
 
-    monkeypatch.setattr(_neighborhood, "solve_pools", spy)
+    monkeypatch.setattr(Path, "weights", spy)
     tune(TL)
     tune(MTL, alpha_external=0.7)
     assert calls == [*ALPHAS, 0.7]

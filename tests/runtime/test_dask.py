@@ -115,7 +115,7 @@ def test_every_estimator_gives_the_local_result(name, on_cluster):
         (mtl.MTLNeighborhoodClassifier(), 1),
         (mtl.HierCostClassifier(), 1),
         (mtl.RecursiveRegularizationClassifier(max_iter=3), 1),
-        (mtl.STLClassifierCV(alphas=[0.1, 1], cv=2), 3),
+        (mtl.STLClassifierCV(alphas=[0.1, 1], cv=2), 5),  # Each fold has held-out rows too.
     ],
     ids=repr,
 )

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.metrics import check_scoring
+from sklearn.metrics import get_scorer
 
 from ..._base import CoefMixin, Training, weakening
 from ..._runtime import Array, MatrixLike, Seed, Sparse, check_real
 from .._single_task import STLClassifier
-from ._folds import Fold, make_folds
+from ._folds import Fold, Trial, make_folds
 
 _ALPHAS = (0.001, 0.01, 0.1, 1.0, 10.0)
 
@@ -47,6 +47,7 @@ class SearchingClassifier(CoefMixin):
         check_grid("alphas", self.alphas)
         if not (self.scoring is None or isinstance(self.scoring, str) or callable(self.scoring)):
             raise ValueError(f"scoring must be one name or one callable; got {self.scoring!r}.")
+        get_scorer(self.scoring)
         self._candidate()._check_parameters()
 
     def _learn_weights(self, training: Training, **data: Any) -> Sparse:
@@ -65,15 +66,12 @@ class SearchingClassifier(CoefMixin):
         self._set_grid(weakening(training.X, training.row_weights, training.options.loss))
         # The refit must draw the same random numbers as the plain estimator would.
         search = replace(training.aside(), random_state=deepcopy(training.random_state))
-        scorer = check_scoring(self._candidate(), self.scoring)
-        return make_folds(search, self.cv, self.scoring, scorer, self._label_sets)
+        return make_folds(search, self.cv, self.scoring, self._candidate, self._label_sets)
 
     def _scores_alone(self, folds: list[Fold]) -> Array:
         """Score the grid where nothing is borrowed. The first axis is the folds'."""
-        return np.array([[self._score_alone(fold, a) for a in self.alphas_] for fold in folds])
-
-    def _score_alone(self, fold: Fold, alpha: float) -> float:
-        return fold.evaluate([self._candidate(alpha=alpha)], [fold.training.one_vs_rest(alpha)])[0]
+        trials = [Trial({"alpha": alpha}, alpha) for alpha in self.alphas_]
+        return np.array([fold.evaluate(trials) for fold in folds])
 
     def _choose(self, scores: Array) -> Any:
         """Record the scores and the best penalties, and return the plain estimator with those."""

@@ -5,6 +5,7 @@ nor ``alpha_star``. So the search solves each distinct one once for each externa
 candidate then trains on the target's rows alone.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -12,14 +13,14 @@ import numpy as np
 
 from ..._base import CoefMixin, Training
 from ..._data import Corpus
-from ..._engine import make_design
+from ..._engine import Candidate, make_design
 from ..._runtime import Array, MatrixLike, Seed, Sparse
-from .._matching import Matches, match_classes
+from .._matching import Matches, Pool, match_classes
 from .._multi_task import MTLNeighborhoodClassifier
 from .._neighborhood import NeighborhoodClassifier
-from .._transfer import TLNeighborhoodClassifier, pull_towards, share_pools, solve_pools
+from .._transfer import TLNeighborhoodClassifier, pool_tasks, pull, share_pools, solve_pools
 from ._base import SearchingClassifier, check_grid, make_grid
-from ._folds import Fold, rough_settings
+from ._folds import Fold, Trial, rough_settings
 
 _ALPHA_STARS = (0.0, 0.001, 0.01, 0.1, 1.0)
 
@@ -79,28 +80,45 @@ class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
         pools, links = share_pools([own for each in found for own in each.pools(self.pooling)])
         if not pools:
             return self._scores_alone(folds)
-        search, matches, n_classes = folds[0].training, found[0], len(found[0].neighbors)
+        alphas, stars, n_classes = self.alphas_, self.alpha_stars_, len(found[0].neighbors)
+        penalties = list(alphas) if self.alpha_external is None else [self.alpha_external]
+        solved = self._sources(folds, found[0], pools, penalties)
+        scores = np.empty((len(folds), len(alphas), len(stars)))
+        for i, alpha in enumerate(alphas):
+            if i < len(penalties):
+                sources = next(solved)
+            for f, fold in enumerate(folds):
+                own = links[f * n_classes : (f + 1) * n_classes]
+                trials = [
+                    Trial({"alpha": alpha, "alpha_star": star}, *self._pull(own, alpha, star))
+                    for star in stars
+                ]
+                scores[f, i] = fold.evaluate(trials, own.astype(np.float32) @ sources)
+        return scores
+
+    def _sources(
+        self, folds: list[Fold], matches: Matches, pools: list[Pool], penalties: list[float]
+    ) -> Iterator[Sparse]:
+        """Yield the weights of the neighbour tasks under each penalty."""
+        search = folds[0].training
         design = make_design([matches.X], search.constant)
         # The weights of the other features reach no score.
         is_used = np.zeros(design.n_weights, bool)
         for fold in folds:
             is_used[fold.design.used] = is_used[fold.X_test.nonzero()[1]] = True
-
-        scores = np.empty((len(folds), len(self.alphas_), len(self.alpha_stars_)))
-        solved_for = None
-        for i, alpha in enumerate(self.alphas_):
-            models = [self._candidate(alpha=alpha, alpha_star=star) for star in self.alpha_stars_]
-            if solved_for != (external := models[0]._penalties(alpha).external):
-                solved_for = external
-                settings = rough_settings(search.options, design, 1 / solved_for)
-                sources = solve_pools(search, design, matches, pools, solved_for, settings)
-                sources.data *= is_used[sources.indices]
-                sources.eliminate_zeros()
-            for f, fold in enumerate(folds):
-                own = links[f * n_classes : (f + 1) * n_classes]
-                tasks = [fold.training.one_vs_rest(*self._pull(m, sources, own)) for m in models]
-                scores[f, i] = fold.evaluate(models, tasks)
-        return scores
+        candidates = [
+            Candidate(np.full(len(pools), own), rough_settings(search.options, design, 1 / own))
+            for own in penalties
+        ]
+        if self.device == "cpu":
+            tasks = pool_tasks(matches, pools, 1.0)
+            yield from search.path("neighbour tasks", design, tasks, candidates).weights(is_used)
+            return
+        for penalty, settings, _ in candidates:
+            sources = solve_pools(search, design, matches, pools, penalty[0], settings)
+            sources.data *= is_used[sources.indices]
+            sources.eliminate_zeros()
+            yield sources
 
     def _match(self, fold: Fold, matches: Matches) -> Matches:
         """Match the classes afresh, so that held-out rows have no say in their neighbours."""
@@ -109,9 +127,9 @@ class CoupledSearchingClassifier(NeighborhoodClassifier, SearchingClassifier):
         how = fold.training.options.n_jobs, self.device
         return match_classes(X, positives, corpus, self.k, self.similarity, *how)
 
-    def _pull(self, model: Any, sources: Sparse, links: Sparse) -> tuple[Array, Sparse]:
-        """Return each class's penalty under ``model``, and the point that it is about."""
-        return pull_towards(sources, links, model.alpha, model.alpha_star)
+    def _pull(self, links: Sparse, alpha: float, star: float) -> tuple[Array, Array]:
+        """Return each class's penalty, and the factor on the sum of its neighbour tasks."""
+        return pull(links, alpha, star)
 
     def _scores_alone(self, folds: list[Fold]) -> Array:
         return super()._scores_alone(folds)[..., None].repeat(len(self.alpha_stars_), axis=-1)
@@ -237,13 +255,13 @@ class MTLNeighborhoodClassifierCV(CoupledSearchingClassifier):
         )
         return fold.score(model, model._borrow(training, matches))
 
-    def _pull(self, model: Any, sources: Sparse, links: Sparse) -> tuple[Array, Sparse]:
+    def _pull(self, links: Sparse, alpha: float, star: float) -> tuple[Array, Array]:
         """Approximate what the neighbour tasks do to ``w`` by a single quadratic penalty.
 
         With no target rows, the external loss would hold each ``v_j`` near its own solution, so
         the centre is transfer learning's. As ``w`` leaves it, that loss is taken to be linear.
         Only ``alpha_external`` then holds ``v_j`` back, and acts in series with ``alpha_star``.
         """
-        _, star, external = model._penalties(model.alpha)
-        _, centre = pull_towards(sources, links, model.alpha, star)
-        return model.alpha + links.sum(axis=1) * star * external / (star + external), centre
+        external = alpha if self.alpha_external is None else self.alpha_external
+        _, shares = pull(links, alpha, star)
+        return alpha + links.sum(axis=1) * star * external / (star + external), shares

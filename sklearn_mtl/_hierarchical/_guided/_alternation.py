@@ -54,7 +54,7 @@ class Alternation:
     ) -> None:
         self._training, self._graph = training, graph
         self._design = design = make_design([training.X], training.constant)
-        n_classes, n_coordinates = len(graph.leaves), design.rows.shape[1]
+        n_classes, n_coordinates = len(graph.leaves), design.shape[1]
         self._is_softmax = is_softmax and n_coordinates > 0
         self._learn_edges = learn_edges if n_coordinates else None
         order = _family_order(graph)

@@ -16,11 +16,10 @@ from ..._engine import (
     Cancellation,
     Design,
     DualAscent,
-    Progress,
     Settings,
     Tasks,
+    ascend,
     fewest_lanes,
-    finish_block,
     lay_out,
     pruned_weights,
     solve,
@@ -128,17 +127,9 @@ def _solve(
         weights, n_iter, gaps = solve(design, tasks, replace(step.settings, prune=0), *how)
         return design.coordinates(weights - tasks.prior, width), n_iter, gaps
 
-    # The engine's own sparse result is not used, so it may as well be small.
-    settings = replace(step.settings, prune=1)
-    block = replace(lay_out(design, tasks, settings), offsets=design.scores(priors))
-    progress = Progress(design, tasks, settings)
-    dual = DualAscent(design, block, progress.tol, seed)
-    dual.iterate()
-    while progress.goes_on(dual.passes, dual.gaps, progress.signal.measure(dual.sums)):
-        dual.iterate()
-    offsets = dual.finish()
-    solution = finish_block(design, tasks, block, settings, offsets, progress, Cancellation())
-    return offsets, solution.n_iter, solution.gaps
+    block = replace(lay_out(design, tasks, step.settings), offsets=design.scores(priors))
+    dual = DualAscent(design, block, step.settings.tol, seed)
+    return dual.sums, *ascend(design, tasks, block, step.settings, dual, Cancellation())
 
 
 def _in_lanes(coordinates: Array) -> list[Array]:

@@ -27,7 +27,7 @@ def solve_softmax(
     design: Design, tasks: Tasks, prior: Array, settings: Settings
 ) -> tuple[Array, float]:
     """Return u, as coordinates x classes like ``prior``, and the relative duality gap."""
-    X, axes = design.precise_rows, sp.eye_array(design.rows.shape[1], format="csr")
+    X, axes = design.precise_rows, sp.eye_array(design.shape[1], format="csr")
     weights, penalty = tasks.negative_costs[:, None], tasks.penalty
     prior = prior.astype(np.float64)
     u = 0 * prior if tasks.start is None else design.coordinates(tasks.start)
