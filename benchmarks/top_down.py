@@ -38,8 +38,11 @@ def run_peer(peer, data, n_threads):
     classes, y = np.unique(data.y, return_inverse=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        sp.save_npz(folder / "X.npz", data.X, compressed=False)
-        sp.save_npz(folder / "X_test.npz", data.X_test, compressed=False)
+        for part in "X", "X_test":
+            if sp.issparse(data[part]):
+                sp.save_npz(folder / f"{part}.npz", data[part], compressed=False)
+            else:
+                (folder / f"{part}.txt").write_text("\n".join(data[part]), "utf-8")
         np.save(folder / "y.npy", y)
         command = [os.environ["SKLEARN_MTL_PEERS"], tree_peers.__file__, peer, name, str(n_threads)]
         subprocess.run(command, check=True, capture_output=True)

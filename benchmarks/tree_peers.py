@@ -1,13 +1,15 @@
-"""omikuji, PECOS and napkinXC, with their defaults. A script, since PECOS needs an older NumPy.
+"""omikuji, PECOS, napkinXC and fastText. A script, since PECOS needs an older NumPy.
 
-``python tree_peers.py PEER FOLDER N_THREADS`` reads ``X.npz``, ``y.npy`` and ``X_test.npz`` from
-the folder, and writes its times and predictions to ``result.json`` there. Converting the data to a
-peer's format, and preparing its model for fast prediction, are not timed.
+``python tree_peers.py PEER FOLDER N_THREADS`` reads ``y.npy``, ``X.npz`` and ``X_test.npz`` from
+the folder, and writes its times and predictions to ``result.json`` there. fastText reads lines of
+words, from ``X.txt`` and ``X_test.txt``. Converting the data to a peer's format, and preparing its
+model for fast prediction, are not timed.
 """
 
 import json
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -98,6 +100,38 @@ def napkinxc(X, y, folder, n_threads):
     return seconds, [mode("map")]
 
 
+def fasttext(X, y, folder, n_threads, **options):
+    """Use the hierarchical softmax, which is by far its fastest loss."""
+    from fasttext import train_supervised
+
+    path = folder / "train.txt"
+    order = np.random.default_rng(0).permutation(len(y))  # It reads the file in order.
+    path.write_text("".join(f"__label__{y[i]} {X[i]}\n" for i in order), "utf-8")
+    options |= {"loss": "hs", "thread": n_threads, "verbose": 0}
+    seconds, model = timed(lambda: train_supervised(str(path), **options))
+
+    def read(ranked):
+        return [int(row[0].removeprefix("__label__")) for row in ranked[0]]
+
+    return seconds, [(list, model.predict, read)]
+
+
+PEERS = {
+    "omikuji": omikuji,
+    "pecos": pecos,
+    "napkinxc": napkinxc,
+    "fasttext": fasttext,
+    # As its tutorial advises where the defaults learn too little.
+    "fasttext_longer": partial(fasttext, lr=1.0, epoch=25),
+}
+
+
+def load(path):
+    if (text := path.with_suffix(".txt")).exists():
+        return text.read_text("utf-8").split("\n")
+    return sp.csr_matrix(sp.load_npz(path.with_suffix(".npz")), dtype=np.float32).sorted_indices()
+
+
 def time_prediction(X, convert, predict, read):
     """Return the seconds for all rows, the seconds for a call with one row, and the labels."""
     batch, rows = convert(X), [convert(X[i : i + 1]) for i in range(N_SINGLE_ROWS)]
@@ -109,12 +143,8 @@ def time_prediction(X, convert, predict, read):
 
 
 if __name__ == "__main__":
-    peer = {"omikuji": omikuji, "pecos": pecos, "napkinxc": napkinxc}[sys.argv[1]]
-    folder = Path(sys.argv[2])
-    X, X_test = (
-        sp.csr_matrix(sp.load_npz(folder / name), dtype=np.float32).sorted_indices()
-        for name in ("X.npz", "X_test.npz")
-    )
+    peer, folder = PEERS[sys.argv[1]], Path(sys.argv[2])
+    X, X_test = load(folder / "X"), load(folder / "X_test")
     fit, modes = peer(X, np.load(folder / "y.npy"), folder, int(sys.argv[3]))
     batch, single, labels = zip(*(time_prediction(X_test, *mode) for mode in modes), strict=True)
     result = {"fit": fit, "batch": min(batch), "single": min(single), "labels": labels[0]}
