@@ -71,4 +71,7 @@ if __name__ == "__main__":
     print(f"{'ours':16} {ours:6.2f} s, accuracy {accuracy:.1f}", flush=True)
     for peer in sys.argv[2:] or PEERS:
         seconds, accuracy = run_theirs(peer, n_threads)
-        print(f"{peer:16} {seconds:6.2f} s, accuracy {accuracy:.1f}: {seconds / ours:.1f}x", flush=True)
+        print(
+            f"{peer:16} {seconds:6.2f} s, accuracy {accuracy:.1f}: {seconds / ours:.1f}x",
+            flush=True,
+        )
