@@ -1,6 +1,7 @@
 """The checks that a table without a known header has one sensible reading."""
 
 import re
+from collections.abc import Iterable
 from itertools import chain, pairwise
 
 from .._data import headers
@@ -11,6 +12,7 @@ from ._text import BadLine
 
 _CODE = re.compile(r"[A-Z]*[^\w\s]?\d")
 _MARK = re.compile(r"[<>;|,]|(^| )[^\w\s]+( |$)|: ")
+_QUANTITY = re.compile(r"[-+]?(\d*\.\d+(e[-+]?\d+)?|\d+e[-+]\d+|[\d.]+ ?%)")
 _ASK_TITLE = (
     "if it is a title, pass n_header_lines=<the number of lines above the data>; if it is data, "
     "pass n_header_lines=0."
@@ -18,7 +20,7 @@ _ASK_TITLE = (
 _KNOWN = headers.PARENT, headers.CHILD, headers.NODE, headers.NAME, re.compile("children|path")
 
 
-def drop_titles(table: Table, is_described: bool) -> Table:
+def drop_titles(table: Table, has_columns: bool) -> Table:
     """Leave out words above a file of integers, and refuse any other line that may be a title."""
     rows = table.rows
     count = next((i for i, row in enumerate(rows[:TOP]) if all(map(ID.fullmatch, row))), 0)
@@ -31,10 +33,10 @@ def drop_titles(table: Table, is_described: bool) -> Table:
         has_codes = any(map(ID.fullmatch, words)) or any(map(_CODE.match, chain(*as_wide)))
         if has_codes or len(as_wide) > 1:
             raise BadLine(table.numbers[0], _doubt(rows[0], table))
-        if as_wide and not is_described and widths == {2} and not _fan_out(rows[count:]):
+        if as_wide and not has_columns and widths == {2} and not fan_out(rows[count:]):
             raise BadLine(table.numbers[count - 1], _doubt(as_wide[0], table))
         return table[count:]
-    if len(rows) > 1 and _may_be_title(rows[0], table[1:], is_described):
+    if len(rows) > 1 and _may_be_title(rows[0], table[1:]):
         raise BadLine(table.numbers[0], _doubt(rows[0], table))
     is_wordy = len(rows) > 2 and not any(are_codes([cell]) for cell in rows[-1] if cell)
     if is_wordy and are_ids(chain(*rows[:-1])):
@@ -51,7 +53,7 @@ def _doubt(row: Row, table: Table) -> str:
     return f"if this line heads the columns, {advise(row, table)} Otherwise: {_ASK_TITLE}"
 
 
-def _fan_out(pairs: list[Row]) -> bool:
+def fan_out(pairs: list[Row]) -> bool:
     """Tell whether pairs make no sense upside down: they branch from one root, or as a forest."""
     edges = {pair for pair in pairs if len(pair) == 2}
     parents, children = {edge[0] for edge in edges}, {edge[1] for edge in edges}
@@ -59,7 +61,7 @@ def _fan_out(pairs: list[Row]) -> bool:
     return len(children - parents) > n_roots and (n_roots == 1 or len(children) == len(edges))
 
 
-def _may_be_title(first: Row, rest: Table, is_described: bool) -> bool:
+def _may_be_title(first: Row, rest: Table) -> bool:
     if not are_new(first, rest.rows):
         return False
     shapes = {re.sub(r"\d+", "0", label) for label in chain(*rest.rows[:1000])}
@@ -72,8 +74,23 @@ def _may_be_title(first: Row, rest: Table, is_described: bool) -> bool:
         return False
     if headers.matching(first, *_KNOWN) or are_codes(labels):
         return True
+    columns = enumerate(first) if len(rest.rows) > 1 else ()
+    if any(_are_terse(rest.column(i)) and not _are_terse([title]) for i, title in columns):
+        return True
     are_linked = len(labels) < sum(map(len, rest.rows))
-    return not is_described and (are_linked or len(first) not in widths)
+    return are_linked or len(first) not in widths
+
+
+def _are_terse(labels: Iterable[str]) -> bool:
+    """Tell whether each label could be a code, such as 01, B or en."""
+    return all(len(label) <= 2 or label.isupper() or are_codes([label]) for label in labels)
+
+
+def refuse_outline_header(table: Table) -> None:
+    """Refuse a first line that fills several columns, where all the others fill one."""
+    first, *rest = (sum(map(bool, row)) for row in table.rows)
+    if first > 1 and set(rest) == {1}:
+        raise BadLine(table.numbers[0], _doubt(table.rows[0], table))
 
 
 def refuse_outline(table: Table) -> None:
@@ -132,13 +149,14 @@ def find_layout(table: Table, is_path_like: bool) -> str:
         starts = {row[0] for row in rows}
         lower = {label for row in rows for label in row[1:] if label != row[0]}
         share_tops = len(starts) < len(rows) and starts.isdisjoint(lower)
-        if is_path_like or (share_tops and not headers.matching(rows[0][-1:], headers.REMARK)):
+        if is_path_like or (share_tops and not _may_have_attributes(rows)):
             return "paths"
         raise BadLine(
             number,
             'pass layout="children" if each line holds a parent and then its children, or '
             'layout="paths" if it leads down from the top, perhaps after an id. If the columns '
-            "are those of a table, pass their numbers, counted from 0, as parent= and child=.",
+            "are those of a table, such as edges with weights or names, pass their numbers, "
+            "counted from 0, as parent= and child=, or as levels=[...].",
         )
     if max(map(len, rows)) == 1 and any(
         b[0].startswith(a[0]) for a, b in pairwise(sorted({*rows}))
@@ -148,23 +166,60 @@ def find_layout(table: Table, is_path_like: bool) -> str:
             "no line has two labels. If these are codes whose prefixes are their ancestors, use "
             'Hierarchy.from_codes. Pass the delimiter if they are paths, or else layout="edges".',
         )
-    first_pairs = {row for row in rows[:1000] if len(row) == 2}
-    if not is_path_like and len({pair[0] for pair in first_pairs}) < len(first_pairs):
-        return "edges"
+    pairs = {row for row in rows[:1000] if len(row) == 2}
+    if (
+        not is_path_like
+        and len({pair[0] for pair in pairs}) < len(pairs)
+        and not _doubt_pairs(pairs)
+    ):
+        return "edges"  # No further line could raise a doubt.
     pairs = {row for row in rows if len(row) == 2}
-    parents, children = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
-    are_apart, has_two_parents = parents.isdisjoint(children), len(children) < len(pairs)
-    if is_path_like and are_apart and has_two_parents:
+    if is_path_like:
+        children = {child for _, child in pairs}
+        if len(children) < len(pairs) and children.isdisjoint(parent for parent, _ in pairs):
+            raise BadLine(
+                number,
+                'a name has two parents. Pass layout="paths" if it stands for two nodes, or '
+                'layout="edges" if for one.',
+            )
+    elif pairs and (problem := _doubt_pairs(pairs)):
         raise BadLine(
             number,
-            'a name has two parents. Pass layout="paths" if it stands for two nodes, or '
-            'layout="edges" if for one.',
-        )
-    if not is_path_like and len(parents) == len(pairs) > 2 and (are_apart or has_two_parents):
-        raise BadLine(
-            number,
-            'no parent has two children. Pass layout="edges" if parents do come first, or '
-            "parent=1, child=0 if children do. For codes and their names, use "
-            "Hierarchy.from_codes.",
+            f'{problem}. Pass layout="edges" if parents do come first, or parent=1, child=0 if '
+            "children do. For codes and their names, use Hierarchy.from_codes.",
         )
     return "edges"
+
+
+def _may_have_attributes(rows: list[Row]) -> bool:
+    """Tell whether a column of would-be paths may describe the others, as a weight or a name does.
+
+    A level of a taxonomy branches somewhere, whereas an attribute has one value for each edge.
+    """
+    if headers.matching(rows[0][-1:], headers.REMARK):
+        return True
+    width = max(map(len, rows))
+    longest = {row for row in rows if len(row) == width}
+    if all(_QUANTITY.fullmatch(row[-1]) and not row[-1].startswith(row[-2]) for row in longest):
+        return True
+    if any(1 < len(row) < width for row in rows):
+        return False
+    # Between each parent and its child may stand the kind of their link.
+    has_one_link = len({row[1] for row in longest}) == 1 < len({row[0] for row in longest})
+    return has_one_link or len({row[:-1] for row in longest}) == len(longest)
+
+
+def _doubt_pairs(pairs: set[tuple[str, str]]) -> str | None:
+    """Say why pairs may not be parents and then children, if there is a reason."""
+    parents, children = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
+    are_apart = parents.isdisjoint(children)
+    if len(parents) == len(pairs):
+        if len(pairs) > 2 and (are_apart or len(children) < len(pairs)):
+            return "no parent has two children"
+        if are_apart and len(children) == 2 and _are_terse(parents) != _are_terse(children):
+            return "one column seems to hold codes, and the other their names"
+    if are_apart and not any(are_codes([child]) for child in children) and are_codes(parents):
+        return "each line has a code and then a name"
+    if all(first != second and first.startswith(second) for first, second in pairs):
+        return "each line's first label extends its second"
+    return None

@@ -153,7 +153,12 @@ class _Reader:
         table = table[self.n_header_lines :]
         place = self._find_header(table)
         if place is None and has_header and not self.n_header_lines:
-            if not self.is_described:
+            may_be_upside_down = (
+                self.layout == "edges"
+                and not self.wanted.given
+                and not doubts.fan_out(table[1:].trimmed().rows)
+            )
+            if may_be_upside_down or not self.is_described:
                 raise BadLine(1, advise(table.rows[0], table))
             table = table[1:]
         return self._read_plain(table) if place is None else self._read_headed(table, place)
@@ -179,8 +184,11 @@ class _Reader:
             return hierarchy
         if len(indents) > 1 and not self.is_described:
             doubts.refuse_outline(table)
-        if self.n_header_lines is None and self.layout != "outline":
-            table = doubts.drop_titles(table, self.is_described)
+        if self.n_header_lines is None:
+            if self.layout == "outline":
+                doubts.refuse_outline_header(table)
+            else:
+                table = doubts.drop_titles(table, bool(self.wanted.given))
         if delimiter == " " and not (self.delimiter or self.wanted.given):
             doubts.refuse_other_delimiters(table)
         doubts.refuse_notes(table, is_strict=not (self.is_described or self.delimiter))

@@ -97,6 +97,7 @@ GOODS = 'part,itemcode,description,parent\nA,01,Tools; by hand,ALL\nA,0101,"Saws
 SECTIONS = "Section,Division,Title\nA,,Farming\n,01,Crops"
 HOME = {7: "Home Goods", 81: "Kitchen"}
 UNDER_ONE = [(1, 11), (1, 12)]
+FOOD = [("Food", "Bread"), ("Food", "Milk")]
 
 
 @pytest.mark.parametrize(
@@ -231,6 +232,64 @@ def test_published_shapes(text, options, edges, names):
 def test_asks_where_it_would_have_to_guess(text, options, message):
     with pytest.raises(ValueError, match=message):
         load(text, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options", "edges"),
+    [
+        # Codes and their names
+        ("01,Crops\n011,Cereals", "from_codes", {}, [("01", "Crops"), ("011", "Cereals")]),
+        ("A Farming\nB Mining", "from_codes", {}, [("A", "Farming"), ("B", "Mining")]),
+        ("Crops;01\nFish;02", "from_codes", {}, [("Crops", "01"), ("Fish", "02")]),
+        ("01,Crops", "from_codes", {}, [("01", "Crops")]),
+        ("1,Crops\n1,Grain", "from_codes", {}, [("1", "Crops"), ("1", "Grain")]),
+        # Children first
+        ("11,1\n12,1", "parent=1, child=0", {"parent": 1, "child": 0}, UNDER_ONE),
+        # Edges with a weight, a name or a kind
+        ("1 11 0.5\n1 12 0.7", "weights", {"parent": 0, "child": 1}, UNDER_ONE),
+        ("1 11 3\n1 12 3", "weights", {"parent": 0, "child": 1}, UNDER_ONE),
+        ("1,11,50%\n1,12", "weights", {"parent": 0, "child": 1}, UNDER_ONE),
+        ("1,11,0.5\n1,11,1e-3\n1,12,.2", "weights", {"parent": 0, "child": 1}, UNDER_ONE),
+        ("1,11,Crops\n1,12,Fish", "names", {"parent": 0, "child": 1}, UNDER_ONE),
+        ("a,b,c,9\na,b,d,4", "levels=", {"levels": [1, 2]}, [("b", "c"), ("b", "d")]),
+        (
+            "1,has,11\n1,has,12\n2,has,21",
+            "parent= and child=",
+            {"parent": 0, "child": 2},
+            [*UNDER_ONE, (2, 21)],
+        ),
+    ],
+)
+def test_a_file_with_two_readings_needs_an_option(text, message, options, edges):
+    with pytest.raises(ValueError, match=message):
+        load(text)
+    assert load(text, **options or {"layout": "edges"}).to_edges() == edges
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "edges"),
+    [
+        ("Dept,Aisle\nFood,Bread\nFood,Milk", {"layout": "edges"}, FOOD),
+        ("Dept,Aisle\nFood,Bread\nFood,Milk", {"layout": "paths"}, FOOD),
+        ("Dept,Aisle\nFood,Bread\nFood,Milk", {"parent": 0, "child": 1}, FOOD),
+        ("Dept,Aisles\nFood,Bread,Milk", {"layout": "children"}, FOOD),
+        ("Dept,Aisle\nFood,\n,Bread\n,Milk", {"layout": "outline"}, FOOD),
+        ("Dept,Aisle\nA,Bread\nB,Milk", {"layout": "edges"}, [("A", "Bread"), ("B", "Milk")]),
+        ("Kind,Eltern\n11,1\n12,1", {"layout": "edges"}, [(11, 1), (12, 1)]),
+    ],
+)
+def test_a_layout_does_not_explain_an_unknown_header(text, options, edges):
+    with pytest.raises(ValueError, match=r"line 1: if this line heads the columns.*n_header_lines"):
+        load(text, **options)
+    assert load(text, n_header_lines=1, **options).to_edges() == edges
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_a_frame_of_edges_that_may_be_upside_down(frame):
+    table = frame({"Kind": [11, 12], "Eltern": [1, 1]})
+    with pytest.raises(ValueError, match="parent= and child="):
+        load_hierarchy(table, layout="edges")
+    assert load_hierarchy(table[["Eltern", "Kind"]], layout="edges").to_edges() == UNDER_ONE
 
 
 def test_errors_show_the_first_lines():
