@@ -49,7 +49,8 @@ def with_constant(X, constant=1.0):
 
 def weights_of(model):
     """Return each class's weights, with the constant feature's last."""
-    return np.c_[dense(model.coef_), model.intercept_ / model.intercept_scaling]
+    scaling = 1 if model.intercept_scaling == "deprecated" else model.intercept_scaling
+    return np.c_[dense(model.coef_), model.intercept_ / scaling]
 
 
 def signs(is_positive):

@@ -29,7 +29,7 @@ COLUMNS = ["purr", "bark", "leaf", "the", "a"]
 def classifier(request):
     classifier = request.param()
     quick = {"random_state": 0, "alphas": [0.01, 0.1], "alpha_stars": [0.01]}
-    quick |= {"precision": 0.5, "confidence": 0.5}
+    quick |= {"precision": 0.5, "confidence": 0.5, "k": 1}  # One external class is like each.
     return classifier.set_params(**{k: v for k, v in quick.items() if k in classifier.get_params()})
 
 
