@@ -30,7 +30,7 @@ from .common import f1_scores, mean_time
 from .problems import SIZES, problem
 
 LOGISTIC, SVM = peers.OneVsRest(), peers.OneVsRest("squared_hinge", 1)
-SEARCH = GridSearchCV(LOGISTIC, {"alpha": mtl.STLClassifierCV().alphas}, cv=RareClassKFold(3))
+SEARCH = GridSearchCV(LOGISTIC, {"alpha": [0.001, 0.01, 0.1, 1, 10]}, cv=RareClassKFold(3))
 CRAMMER_SINGER = LinearSVC(multi_class="crammer_singer")
 
 #: Each estimator, and a peer with the same job.
