@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn import get_config
 
+from ..._base import by_feature
 from ..._base import scores as all_scores
-from ..._runtime import Array, Matrix, Rows, Sparse, as_rows, pop_intercept
+from ..._runtime import Array, Matrix, Rows, Sparse, as_rows, index_dtype
 from . import _search
 from ._tree import Tree
 
@@ -33,8 +35,15 @@ class Model:
         cls, tree: Tree, constant: float, sharpness: float, multi_label: bool, weights: Sparse
     ) -> Self:
         """Take CSR weights with a row a branch, whose last column is the constant feature's."""
-        coef = weights.tocsc()
-        intercept = pop_intercept(coef, constant)
+        if not weights.shape[0]:
+            return cls(tree, weights.tocsc()[:, :-1], np.zeros(0), sharpness, multi_label)
+        coef, intercept = by_feature(weights, constant)
+        if isinstance(coef, np.ndarray):  # The search reads CSC, and is fastest on full columns.
+            (n_branches, n_features), values = coef.shape, coef.ravel("F")
+            index = index_dtype(coef.size, *coef.shape)
+            branches = np.tile(np.arange(n_branches, dtype=index), n_features)
+            starts = np.arange(n_features + 1, dtype=index) * n_branches
+            coef = sp.csc_array((values, branches, starts), coef.shape)
         return cls(tree, coef, intercept, sharpness, multi_label)
 
     def search(

@@ -88,10 +88,10 @@ def _score_branches(
 
 @inlined
 def _best_place(scores: Array, count: int) -> int:
-    best = 0
+    best, highest = 0, scores[0]
     for place in range(count):
-        if scores[place] > scores[best]:
-            best = place
+        if scores[place] > highest:
+            best, highest = place, scores[place]
     return best
 
 
@@ -157,16 +157,19 @@ def search(
 
                 first, stop = starts[fork], starts[fork + 1]
                 if len(known):
-                    for place in range(stop - first):
-                        local[place] = known[i, first + place]
+                    for at in range(np.uint64(stop - first)):
+                        local[at] = known[i, np.uint64(first) + at]
                 else:
                     _score_branches(rows, i, by_feature, intercepts, first, stop, spans, local)
                 best = _best_place(local, stop - first)
-                for place in range(stop - first):
-                    target, margin = targets[first + place], sharpness * local[place]
-                    if greedy and place != best and max(target, targets[first + best]) >= 0:
-                        continue
+                for turn in range(stop - first):
+                    # The best branch goes first, to raise the bound for the others.
+                    place = best if turn == 0 else turn - (turn <= best)
+                    margin = sharpness * local[np.uint64(place)]
                     if min(margin, 0.0) - cost < bound:  # Spares most classes the logarithms.
+                        continue
+                    target = targets[first + place]
+                    if greedy and place != best and max(target, targets[first + best]) >= 0:
                         continue
                     log_p = _log_expit(margin) - cost
                     if target >= 0:
