@@ -22,10 +22,11 @@ from . import _runtime
 from ._copies import fingerprint, kept, make_room
 from ._runtime import LANES, MAX_WARPS, DeviceArray, empty, groups, upload, upload_csr, zeros
 
-#: As in products.cu: targets in a tile of the sparse product, and the side of a dense one.
-_TILE, _DENSE_TILE = 4096, 64
+#: As in products.cu: targets in a tile of the sparse product, and a dense one's side in bytes.
+_TILE, _DENSE_TILE_BYTES = 4096, 512
 #: A feature is dense if this share of all pairs of a query and a target both have it.
 _MIN_PAIR_SHARE = 1 / 256
+_LIST_WARPS = 8
 _SAMPLE_SIZE = 2**20
 #: Enough to fill the card, and not too much for the host when a batch's scores are copied back.
 _MAX_BATCH_BYTES = 2**28
@@ -119,7 +120,7 @@ class _Targets:
         bias: Array | None = None,
     ) -> None:
         arrays, (n_major, n_minor), dtype = matrix
-        self._dtype, self._slots = dtype, None
+        self._dtype, self._slots, self._side = dtype, None, _DENSE_TILE_BYTES // dtype.itemsize
         self._bias = None if bias is None else upload(bias, dtype)
         self.size, self._n_features = (n_minor, n_major) if by_feature else (n_major, n_minor)
         if frequent is None:
@@ -145,7 +146,7 @@ class _Targets:
         """Cut the queries into runs whose products, and k best, fit on the card."""
         sizes = _row_bytes(queries, self._dtype, self._width + self.size) + 12 * k
         # The floor keeps the dense product's grid within CUDA's limit.
-        sizes = np.maximum(sizes, groups(_MAX_BATCH_BYTES, _runtime.MAX_GRID_HEIGHT * _DENSE_TILE))
+        sizes = np.maximum(sizes, groups(_MAX_BATCH_BYTES, _runtime.MAX_GRID_HEIGHT * self._side))
         return _runs(sizes, min(_runtime.free_memory() // 2, _MAX_BATCH_BYTES))
 
     def multiply(self, queries: Matrix, rows: slice) -> DeviceArray:
@@ -158,11 +159,11 @@ class _Targets:
             csr = upload_csr(queries, self._dtype, rows)
             dense = self._gather((*csr, n, 0, self._slots), n)
         out = empty((n, self.size), self._dtype)
-        grid = groups(self.size, _DENSE_TILE), groups(n, _DENSE_TILE)
+        grid = groups(self.size, self._side), groups(n, self._side)
         factors = dense, n, self._dense, self.size, self._width
         self._launch("dense_product", grid, MAX_WARPS, *factors, self._bias, out)
         if self._slots is not None:
-            grid, n_warps = (n, groups(self.size, _TILE)), _runtime.warps_for(self.size, _TILE // 8)
+            grid, n_warps = (n, groups(self.size, _TILE)), min(_runtime.warps_for(self.size, _TILE // 8), _LIST_WARPS)
             lists = self._n_features, *self._lists, self.size
             self._launch("add_sparse_product", grid, n_warps, *csr, *lists, out)
         return out

@@ -10,6 +10,8 @@ constexpr int LANES = 32, MAX_WARPS = 8, THREADS = LANES * MAX_WARPS;
 
 // Three blocks to each of an H100's 132 multiprocessors hold 12,000 classes at once.
 #define KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 3)
+// With half as many registers again.
+#define WIDE_KERNEL extern "C" __global__ void __launch_bounds__(THREADS, 2)
 #define HELPER __device__ __forceinline__
 
 HELPER int lane() { return threadIdx.x % LANES; }

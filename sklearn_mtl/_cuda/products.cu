@@ -44,46 +44,62 @@ KERNEL post(ENTRIES, Long n_features, ULong* bounds, unsigned short* posted, Rea
     });
 }
 
-// Sets out = queries @ targets.T + bias. THREADS threads take 64 x 64 products, 4 x 4 each.
-KERNEL dense_product(const Real* queries, Long n_queries, const Real* targets, Long n_targets,
-                     Long width, const Real* bias, Real* out) {
-    constexpr int SIDE = 16, EACH = 4, SPAN = SIDE * EACH;
-    // The padding spreads a column of either array over the banks.
-    __shared__ Real left[SIDE][SPAN + 1], right[SIDE][SPAN + 1];
+// What one instruction loads from shared memory.
+constexpr int PACKED = 16 / sizeof(Real);
+struct alignas(16) Pack {
+    Real at[PACKED];
+};
+
+// Sets out = queries @ targets.T + bias. A library's product need not add each target's terms in
+// the same order. THREADS threads take SPAN x SPAN products, EACH x EACH each.
+WIDE_KERNEL dense_product(const Real* queries, Long n_queries, const Real* targets, Long n_targets,
+                          Long width, const Real* bias, Real* out) {
+    constexpr int SIDE = 16, EACH = 2 * PACKED, SPAN = SIDE * EACH;
+    // Features x rows. The padding spreads a column of either array over the banks.
+    __shared__ Pack left[SIDE][2 * SIDE + 1], right[SIDE][2 * SIDE + 1];
     const int x = threadIdx.x % SIDE, y = threadIdx.x / SIDE;
     const Long first_query = Long(blockIdx.y) * SPAN, first_target = Long(blockIdx.x) * SPAN;
+    // The row of the span behind number `a` of the thread at `place`.
+    auto row = [](int place, int a) { return (place + a / PACKED * SIDE) * PACKED + a % PACKED; };
+    auto fetch = [&](const Real* rows, Long first_row, Long n_rows, Long feature, Pack* packs) {
+        const int n_left = smaller(n_rows - first_row, SPAN);
+        rows += first_row * width + feature;
+#pragma unroll
+        for (int a = 0; a < EACH; a++)
+            packs[a / PACKED].at[a % PACKED] =
+                row(y, a) < n_left && feature < width ? rows[ULong(width) * row(y, a)] : 0;
+    };
+
     Real sums[EACH][EACH] = {};
     for (Long first = 0; first < width; first += SIDE) {
-        const Long feature = first + x;
-#pragma unroll
-        for (int a = 0; a < EACH; a++) {
-            const int r = y + a * SIDE;
-            const Long q = first_query + r, t = first_target + r;
-            left[x][r] = q < n_queries && feature < width ? queries[q * width + feature] : 0;
-            right[x][r] = t < n_targets && feature < width ? targets[t * width + feature] : 0;
-        }
+        Pack l[2], r[2];
+        fetch(queries, first_query, n_queries, first + x, l);
+        fetch(targets, first_target, n_targets, first + x, r);
         __syncthreads();
-#pragma unroll 4
+        left[x][y] = l[0], left[x][y + SIDE] = l[1], right[x][y] = r[0], right[x][y + SIDE] = r[1];
+        __syncthreads();
+#pragma unroll
         for (int f = 0; f < SIDE; f++) {
+            l[0] = left[f][y], l[1] = left[f][y + SIDE];
+            r[0] = right[f][x], r[1] = right[f][x + SIDE];
 #pragma unroll
             for (int a = 0; a < EACH; a++) {
 #pragma unroll
                 for (int b = 0; b < EACH; b++)
-                    sums[a][b] += left[f][y + a * SIDE] * right[f][x + b * SIDE];
+                    sums[a][b] += l[a / PACKED].at[a % PACKED] * r[b / PACKED].at[b % PACKED];
             }
         }
-        __syncthreads();
     }
     // Read first, or each would wait for the store before it.
     Real biases[EACH];
 #pragma unroll
     for (int b = 0; b < EACH; b++)
-        biases[b] = bias ? bias[smaller(first_target + x + b * SIDE, n_targets - 1)] : 0;
+        biases[b] = bias ? bias[smaller(first_target + row(x, b), n_targets - 1)] : 0;
 #pragma unroll
     for (int a = 0; a < EACH; a++) {
 #pragma unroll
         for (int b = 0; b < EACH; b++) {
-            const Long q = first_query + y + a * SIDE, t = first_target + x + b * SIDE;
+            const Long q = first_query + row(y, a), t = first_target + row(x, b);
             if (q < n_queries && t < n_targets) out[q * n_targets + t] = sums[a][b] + biases[b];
         }
     }

@@ -37,7 +37,7 @@ def test_nvrtc_compiles_every_module(module, architecture):
     _, report = build(module, architecture)
     assert "warning" not in report
     assert architecture != "sm_90" or not re.search(r"[1-9]\d* bytes spill", report)
-    kernels = re.findall(r"^KERNEL (\w+)", source(MODULES[module][0]), re.M)
+    kernels = re.findall(r"^\w*KERNEL (\w+)", source(MODULES[module][0]), re.M)
     assert sorted(re.findall(r"Compiling entry function '(\w+)'", report)) == sorted(kernels)
 
 

@@ -60,7 +60,7 @@ class Compiler:
     def load(self, code, options):
         if (code, options) not in self._libraries:
             stem = self._folder / f"module{len(self._libraries)}"
-            exports = [f"EXPORT({name})" for name in re.findall(r"^KERNEL (\w+)", code, re.M)]
+            exports = [f"EXPORT({name})" for name in re.findall(r"^\w*KERNEL (\w+)", code, re.M)]
             source, objects, library = map(stem.with_suffix, (".cpp", ".o", ".so"))
             source.write_text("\n".join([code, *exports]))
             # Unique symbols would put one module's shared memory in another's image.
