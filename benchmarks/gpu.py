@@ -235,7 +235,7 @@ class Training(OnCard):
             def run(wave, active):
                 before = wave.passes.sum()
                 result = method(wave, active)
-                traffic.append((wave.passes.sum() - before) * wave._design.rows.nnz * entry_bytes)
+                traffic.append((wave.passes.sum() - before) * wave._design.matrix.nnz * entry_bytes)
                 return result
 
             return run

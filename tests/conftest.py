@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 from joblib import parallel_config
 
-from sklearn_mtl._cuda import _copies, _runtime
+from sklearn_mtl._cuda import _copies, _costs, _runtime
 from sklearn_mtl._cuda._devices import check_device
 
 from .emulator import Compiler, CuPy
@@ -47,7 +47,13 @@ def compiler(tmp_path_factory):
 
 
 @pytest.fixture
-def emulator(compiler, monkeypatch):
+def everything_pays(monkeypatch):
+    """Sends even the smallest job to the card."""
+    monkeypatch.setattr(_costs, "_is_faster", lambda *_: True)
+
+
+@pytest.fixture
+def emulator(compiler, monkeypatch, everything_pays):
     """The emulator, in CuPy's place."""
     # An installed CuPy has lazy modules, which would load against the emulator once looked at.
     for name in {"cupyx", *sys.modules}:
@@ -61,7 +67,7 @@ def emulator(compiler, monkeypatch):
 
 
 @pytest.fixture
-def gpu():
+def gpu(everything_pays):
     """CuPy, if it has a device."""
     try:
         check_device("cuda")

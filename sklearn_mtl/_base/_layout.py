@@ -13,7 +13,10 @@ from .._runtime import (
     index_dtype,
     lean_kernel,
     offsets,
+    on_threads,
     require,
+    row_range,
+    thread_runs,
 )
 
 #: A column with a weight for this share of the classes is filled up with zeros. A full column is
@@ -24,7 +27,9 @@ _FILL_SHARE = 1 / 3
 _FILL_LENGTH = 16
 
 
-def by_feature(weights: Sparse, constant: float, is_binary: bool = False) -> tuple[Matrix, Array]:
+def by_feature(
+    weights: Sparse, constant: float, is_binary: bool = False, n_jobs: int | None = 1
+) -> tuple[Matrix, Array]:
     """Return CSR weights as CSC or, if that is smaller, in Fortran order, and their intercept.
 
     Their last column is that of a feature whose value is always ``constant``. With ``is_binary``,
@@ -32,8 +37,11 @@ def by_feature(weights: Sparse, constant: float, is_binary: bool = False) -> tup
     """
     weights = ((weights[[1]] - weights[[0]]) / np.float32(2) if is_binary else weights).tocsr()
     n_classes, n_features = weights.shape[0], weights.shape[1] - 1
-    lengths = np.zeros(n_features + 1, np.int64)
-    np.add.at(lengths, weights.indices, 1)  # `bincount` would copy the indices.
+    runs = thread_runs(n_classes, weights.nnz, n_jobs, least=4 * n_features)
+    counts = np.zeros((len(runs), n_features + 1), index_dtype(n_classes * n_features))
+    for run, own in zip(runs, counts, strict=True):
+        np.add.at(own, row_range(weights, run)[1], own.dtype.type(1))  # `bincount` would copy.
+    lengths = counts.sum(axis=0)
     require(stored_bytes(lengths, n_classes), "the finished model", FEWER_WEIGHTS)
     lengths = _filled(lengths, n_classes)
     intercept = float(constant) * weights[:, -1].toarray().astype(float)
@@ -46,10 +54,10 @@ def by_feature(weights: Sparse, constant: float, is_binary: bool = False) -> tup
     starts = offsets(lengths[:-1])
     starts = starts.astype(index_dtype(starts[-1], *weights.shape))
     classes, values = np.empty(starts[-1], starts.dtype), np.zeros(starts[-1], weights.dtype)
-    _transpose(
-        (weights.indptr, weights.indices, weights.data),
-        (starts, classes, values),
-        starts[:-1].copy(),
+    rows, columns = (weights.indptr, weights.indices, weights.data), (starts, classes, values)
+    firsts = (starts[:-1] + (counts.cumsum(axis=0) - counts)[:, :-1]).astype(starts.dtype)
+    on_threads(
+        lambda run, ends: _transpose(rows, run.start, run.stop, columns, ends), runs, list(firsts)
     )
     coef = sp.csc_array((values, classes, starts), (n_classes, n_features))
     coef.sum_duplicates()  # There are none, which SciPy now remembers.
@@ -66,12 +74,12 @@ def _filled(lengths: Array, n_classes: int) -> Array:
 
 
 @lean_kernel
-def _transpose(rows: Rows, columns: Rows, ends: Array) -> None:
-    """Fill ``columns`` from ``ends``, a copy of their starts. Gaps in the full ones stay zero."""
+def _transpose(rows: Rows, first: int, stop: int, columns: Rows, ends: Array) -> None:
+    """Write a run of classes into ``columns``, from ``ends`` on. Gaps in full ones stay zero."""
     indptr, features, weights = rows
     starts, classes, values = columns
     n_classes = len(indptr) - 1
-    for c in range(n_classes):
+    for c in range(first, stop):
         for p in range(indptr[c], indptr[c + 1]):
             j = features[p]
             if j < len(ends):
@@ -80,5 +88,5 @@ def _transpose(rows: Rows, columns: Rows, ends: Array) -> None:
                 ends[j] += 1
     for j in range(len(ends)):
         if starts[j + 1] - starts[j] == n_classes:
-            for c in range(n_classes):
+            for c in range(first, stop):
                 classes[starts[j] + c] = c

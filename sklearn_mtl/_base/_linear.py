@@ -32,18 +32,18 @@ class LinearMixin(BaseClassifier):
     def _in_batches(
         self, X: Matrix, reduce: Reduction, score: BatchScorer | None = None
     ) -> list[Any]:
-        if score or not self._is_on_card():
+        if score or not self._is_on_card(X):
             return super()._in_batches(X, reduce, score)
         batches = _cuda.scores(X, self._coef_by_feature(X), self.intercept_)
         return [reduce(self._opposed(scores), rows) for scores, rows in batches]
 
     def _best_columns(self, X: Matrix) -> Array:
-        if self._is_on_card():
+        if self._is_on_card(X):
             return self._ranked_columns(X, 1, False)[0][:, 0]
         return super()._best_columns(X)
 
     def _ranked_columns(self, X: Matrix, k: int, probabilities: bool) -> tuple[Array, ...]:
-        if probabilities or self._is_binary() or not self._is_on_card():
+        if probabilities or self._is_binary() or not self._is_on_card(X):
             return super()._ranked_columns(X, k, probabilities)
         return _cuda.best_scores(X, self._coef_by_feature(X), self.intercept_, k)
 
@@ -55,8 +55,9 @@ class LinearMixin(BaseClassifier):
             raise ValueError(f"coef_ has shape {coef.shape}, which does not fit intercept_ and X.")
         return coef
 
-    def _is_on_card(self) -> bool:
-        return self.device != "cpu" and _cuda.usable_device(self.device) == "cuda"
+    def _is_on_card(self, X: Matrix) -> bool:
+        has_card = self.device != "cpu" and _cuda.usable_device(self.device) == "cuda"
+        return has_card and _cuda.scoring_pays(X, self._coef_by_feature(X))
 
 
 class CoefMixin(LinearMixin):
@@ -78,7 +79,9 @@ class CoefMixin(LinearMixin):
         self, classes: Array, form: IndicatorFormat | None, weights: Sparse, constant: float
     ) -> None:
         self.classes_, self._indicator_format = classes, form
-        self.coef_, self.intercept_ = by_feature(weights, constant, self._is_binary())
+        self.coef_, self.intercept_ = by_feature(
+            weights, constant, self._is_binary(), self._options().n_jobs
+        )
 
     def _weights(self) -> Matrix:
         return self.coef_

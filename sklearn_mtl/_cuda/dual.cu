@@ -24,7 +24,7 @@
           row_stiffness, heavy_values, n_heavy, \
           lags + active[blockIdx.y] * n_heavy * LANES + lane()}
 
-// As in _engine/_design.py.
+// As in _engine/_heavy.py.
 constexpr int MAX_HEAVY = 4;
 
 // A number for each heavy coordinate, and zeros after them. Of fixed size, to stay in registers.

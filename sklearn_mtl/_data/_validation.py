@@ -8,7 +8,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from .._runtime import Array, Matrix, MatrixLike, Sparse, lean_kernel
+from .._runtime import (
+    Array,
+    Matrix,
+    MatrixLike,
+    Sparse,
+    lean_kernel,
+    on_threads,
+    row_range,
+    thread_runs,
+)
 
 _FLOATS = (np.float64, np.float32)
 _VALUE_TYPES, _INDEX_TYPES = set(map(np.dtype, _FLOATS)), set(map(np.dtype, (np.int32, np.int64)))
@@ -31,18 +40,33 @@ def check_features(estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> M
 
 def is_ready(estimator: BaseEstimator, X: MatrixLike, any_order: bool = False) -> bool:
     """Tell, in microseconds, whether ``X`` is CSR that a fitted estimator can take as it is."""
-    if type(X) not in (sp.csr_array, sp.csr_matrix) or hasattr(estimator, "feature_names_in_"):
+    return (
+        getattr(X, "shape", ())[1:] == (getattr(estimator, "n_features_in_", None),)
+        and not hasattr(estimator, "feature_names_in_")
+        and _is_sound_csr(X, estimator, any_order)
+    )
+
+
+def _is_sound_csr(X: MatrixLike, estimator: BaseEstimator | None, any_order: bool = False) -> bool:
+    if type(X) not in (sp.csr_array, sp.csr_matrix):
         return False
     shape, indptr, indices, data = X.shape, X.indptr, X.indices, X.data
-    return (
-        shape[1:] == (getattr(estimator, "n_features_in_", None),)
+    if not (
+        len(shape) == 2
+        and shape[1] > 0
         and type(indptr) is type(indices) is type(data) is np.ndarray
         and data.dtype in _VALUE_TYPES
         and indices.dtype in _INDEX_TYPES
         and indptr.dtype == indices.dtype
         and indptr.shape == (shape[0] + 1,)
         and indices.shape == data.shape == (data.size,)
-        and _is_sound(indptr, indices, data, shape[1], any_order)
+    ):
+        return False
+    if data.size <= _FEW_VALUES:
+        return _is_sound(indptr, indices, data, shape[1], any_order)
+    runs = thread_runs(shape[0], data.size, getattr(estimator, "n_jobs", 1))
+    return (indptr[0], indptr[-1]) == (0, data.size) and all(
+        on_threads(lambda rows: _is_sound(*row_range(X, rows), shape[1], any_order), runs)
     )
 
 
@@ -90,6 +114,8 @@ def check_matrix(X: MatrixLike, name: str, estimator: BaseEstimator | None = Non
 
     The result may share memory with ``X``: never write to it.
     """
+    if _is_sound_csr(X, estimator):
+        return sp.csr_array(X)
     if sp.issparse(X):
         X = canonical_csr(X, name)
     elif _holds_text(X):

@@ -22,7 +22,7 @@ from .._runtime import (
 from .._saving import resume
 from . import _footprint
 from ._block import Cancellation, Settings, Solution, block_width, solve_block
-from ._card import solve_on_card
+from ._card import gains_from_card, solve_on_card
 from ._design import Design
 from ._grouping import blocks_by_size
 from ._joining import join_rows
@@ -59,6 +59,8 @@ def solve(
         max(tasks.positives.data.max(initial=0), tasks.negative_costs.max()), tasks.penalty.min()
     )
     blocks = blocks_by_size(tasks)
+    if device == "cuda" and not gains_from_card(design, len(blocks)):
+        device = "cpu"
     # Neither the blocks nor their seeds depend on n_jobs, so neither does the result.
     seeds = random_state.randint(2**31 - 1, size=len(blocks))
     watch = check_memory(design, tasks, blocks, settings, n_jobs, device, report)

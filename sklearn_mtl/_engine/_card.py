@@ -18,6 +18,7 @@ from .._cuda import (
     launch,
     make_room,
     release_memory,
+    training_pays,
     upload,
     upload_csr,
     zeros,
@@ -34,6 +35,13 @@ from ._wave import Wave, block_bytes, effect_sharers, sharers
 _WAVE_SHARE = 0.85
 
 
+def gains_from_card(design: Design, n_blocks: int) -> bool:
+    """Dense rows and unscaled columns never do: only the host has the methods that they need."""
+    if design.is_dense or design.split.is_unscaled:
+        return False
+    return training_pays(n_blocks, design.shape[0], design.matrix.nnz)
+
+
 def solve_on_card(
     design: Design,
     blocks: Sequence[Tasks],
@@ -45,8 +53,8 @@ def solve_on_card(
     """Yield each block's solution. ``n_jobs`` is for Newton's method, which runs on the host."""
     make_room(np.inf)  # Waves take all the memory that there is.
     release_memory()
-    by_row = upload(design.squared_norms, np.float32), upload(design.heavy_values, np.float32)
-    rows = *upload_csr(design.rows), *by_row
+    by_row = upload(design.squared_norms, np.float32), upload(design.split.values, np.float32)
+    rows = *upload_csr(design.matrix), *by_row
     readout = *upload_csr(design.readout), upload(design.reach, np.float32), len(design.used)
 
     def solve_wave(blocks: Sequence[Tasks], seeds: Array) -> Iterator[Solution]:

@@ -26,7 +26,7 @@ import scipy.sparse as sp
 from .._runtime import Array, Matrix, Rows, Sparse, index_dtype, kernel_arrays
 from ._compaction import append_mixed, collapse, gather, project, raise_to_largest
 from ._footprint import require_design
-from ._heavy import Split, heavy_coordinates, split_rows
+from ._heavy import Split, split_rows
 from ._lanes import as_lanes, zeros
 from ._sweeps import multiply
 
@@ -73,16 +73,6 @@ class Design:
     def split(self) -> Split:
         """The rows as dual ascent takes them."""
         return split_rows(self.matrix, self.squared_norms)
-
-    @cached_property
-    def heavy(self) -> Array:
-        """The coordinates that lag on the card, as a rule the intercepts."""
-        return heavy_coordinates(self.rows)
-
-    @cached_property
-    def heavy_values(self) -> Array:
-        """Their values, as rows x heavy coordinates."""
-        return self.rows[:, self.heavy].toarray()
 
     @cached_property
     def precise_rows(self) -> Matrix:

@@ -55,11 +55,6 @@ def split_rows(rows: Matrix, squared_norms: Array) -> Split:
     )
 
 
-def heavy_coordinates(rows: Sparse) -> Array:
-    """Return the few coordinates that hold much of the rows' squared norms, heaviest first."""
-    return _heaviest(_masses(rows))
-
-
 def _sample(rows: Matrix) -> Matrix:
     return rows[:: 1 + rows.shape[0] // _SAMPLE]
 

@@ -43,9 +43,9 @@ def effect_sharers(design: Design) -> int:
 
 def block_bytes(design: Design, has_prior: bool) -> int:
     """Return the memory that each block adds to a `Wave`."""
-    n_rows, n_coordinates = design.rows.shape
+    n_rows, n_coordinates = design.shape
     totals = max(4 * sharers(n_rows), 2 * effect_sharers(design))
-    by_lane = (2 + has_prior) * n_rows + n_coordinates + totals + 8 + len(design.heavy)
+    by_lane = (2 + has_prior) * n_rows + n_coordinates + totals + 8 + len(design.split.support)
     return 4 * (LANES * by_lane + 3 * n_rows + _capacity(n_rows))
 
 
@@ -78,11 +78,11 @@ class Wave:
         seeds: Array,
     ) -> None:
         """``rows`` holds the design's CSR arrays, squared norms and heavy values, on the card."""
-        n_blocks, (n_rows, n_coordinates) = len(blocks), design.rows.shape
-        self._design, self._n_rows, n_heavy = design, n_rows, len(design.heavy)
+        n_blocks, (n_rows, n_coordinates) = len(blocks), design.shape
+        self._design, self._n_rows, n_heavy = design, n_rows, len(design.split.support)
         self._randoms = [np.random.default_rng(seed) for seed in seeds]
         self._schedules = [Schedule(tol) for _ in blocks]
-        self._row_warps = warps_for(design.rows.nnz, _DEPTH * n_rows)
+        self._row_warps = warps_for(design.matrix.nnz, _DEPTH * n_rows)
         self._plan_warps = warps_for(n_rows, 8 * LANES)
         self.gaps, self.passes = np.full((n_blocks, LANES), np.inf), np.zeros(n_blocks)
         self._relevance, self._n_responsive = np.zeros((2, n_blocks, LANES))
@@ -123,7 +123,7 @@ class Wave:
 
     def finish(self) -> None:
         """Make `coordinates` the primal point. The solver cannot go on after this."""
-        heavy = upload(self._design.heavy, np.int32)
+        heavy = upload(self._design.split.support, np.int32)
         self._launch("subtract_lags", np.arange(len(self.gaps)), 1, 1, heavy)
 
     def _steps(self, active: Array) -> Array:

@@ -59,6 +59,7 @@ from ._sparse import (
     squared,
     undirected,
 )
+from ._threads import even_slices, on_threads, thread_runs
 from ._typing import Array, Matrix, MatrixLike, Rows, Seed, Sparse
 from ._version import __version__
 from ._warnings import warn

@@ -7,7 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
 
+from ._batches import batches
 from ._typing import Array, Matrix, Rows, Sparse
+
+#: Bytes. A fresh array for all the squares would take several times as long to fill.
+_SQUARED_AT_ONCE = 2**22
 
 
 def index_dtype(*sizes: int) -> type:
@@ -100,7 +104,8 @@ def squared(matrix: Matrix, dtype: type = np.float64) -> Matrix:
 
 def row_lengths(X: Matrix) -> Array:
     """Return the Euclidean length of each row of an array or of CSR."""
-    return np.sqrt(squared(X).sum(axis=1))
+    runs = batches(X.shape[0], 8 * X.size / max(X.shape[0], 1), _SQUARED_AT_ONCE)
+    return np.sqrt(np.concatenate([[], *(squared(row_view(X, rows)).sum(axis=1) for rows in runs)]))
 
 
 def move_columns(matrix: Sparse, columns: Array, n_columns: int) -> Sparse:

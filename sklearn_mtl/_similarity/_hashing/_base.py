@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +22,7 @@ from ..._runtime import (
     check_integer,
     check_n_jobs,
     local_workers,
+    on_threads,
 )
 from ._kernels import are_positive
 
@@ -101,11 +101,7 @@ class BaseHasher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         if self.verbose:
             print(f"[{type(self).__name__}] {n_rows} rows on {n_threads} thread(s)")
         bounds = [n_rows * block // n_blocks for block in range(n_blocks + 1)]
-        if n_threads == 1:
-            return list(map(task, bounds, bounds[1:], strict=False))
-        # joblib polls for results every 10 ms, which is as long as many of these jobs take.
-        with ThreadPoolExecutor(n_threads) as pool:
-            return list(pool.map(task, bounds, bounds[1:]))
+        return on_threads(task, bounds[:-1], bounds[1:], n_threads=n_threads)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -189,7 +189,8 @@ class BBitMinwiseHasher(_SignatureHasher):
 
     def _sign(self, indptr: Array, tokens: Array, out: Array) -> None:
         multipliers = _kernels.draw_multipliers(self.key_, self._n_codes)
-        kernels = _cuda if _cuda.usable_device(self.device) == "cuda" else _kernels
+        has_card = _cuda.usable_device(self.device) == "cuda"
+        kernels = _cuda if has_card and _cuda.hashing_pays(len(tokens), *out.shape) else _kernels
         kernels.minwise_signatures(indptr, tokens, multipliers, int(self.b), out)
 
 

@@ -114,7 +114,7 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         check_device(self.device)
         check_integer("verbose", self.verbose, low=0)
         X = check_features(self, to_host(X), reset=True)
-        self._references = References(X, self.binary)
+        self._references = References(X, self.binary, self.n_jobs)
         self.n_samples_fit_ = self._n_features_out = X.shape[0]
         return self
 

@@ -19,8 +19,20 @@ import scipy.sparse as sp
 from joblib import delayed, effective_n_jobs
 from threadpoolctl import threadpool_limits
 
-from ..._cuda import most_similar
-from ..._runtime import Array, Matrix, Rows, Sparse, offsets, row_lengths, run_jobs, squared
+from ..._cuda import most_similar, search_pays
+from ..._runtime import (
+    Array,
+    Matrix,
+    Rows,
+    Sparse,
+    even_slices,
+    offsets,
+    on_threads,
+    row_lengths,
+    run_jobs,
+    squared,
+    thread_runs,
+)
 from . import _kernels
 
 #: Queries in a block. Their running products stay in the first-level cache.
@@ -78,22 +90,22 @@ class Postings(NamedTuple):
 class References:
     """Validated rows among which to search, in the form that the kernels take."""
 
-    def __init__(self, X: Matrix, binary: bool) -> None:
+    def __init__(self, X: Matrix, binary: bool, n_jobs: int | None) -> None:
         self.binary = binary
         self.sparse = sp.issparse(X) or np.count_nonzero(X) < _MIN_DENSITY * X.size
         self.columns = None
         if sp.issparse(X) and X.shape[1] > max(X.nnz, 2**20):
             # The index of a block has an entry for each column, so keep the used ones only.
             self.columns = np.unique(X.indices)
-        self.X, self.norms = self._prepare(X)
+        self.X, self.norms = self._prepare(X, n_jobs)
 
-    def _prepare(self, X: Matrix) -> tuple[Matrix, Array]:
+    def _prepare(self, X: Matrix, n_jobs: int | None) -> tuple[Matrix, Array]:
         """Return the rows as they are to be multiplied, and their squared norms."""
         if self.sparse and not sp.issparse(X):
             X = sp.csr_array(X)
         if not sp.issparse(X):
             X = np.ascontiguousarray((X != 0).astype(np.float32) if self.binary else X)
-            return X, _squared_norms(X.ravel(), np.arange(len(X) + 1) * X.shape[1])
+            return X, _squared_norms(X.ravel(), np.arange(len(X) + 1) * X.shape[1], n_jobs)
         data = (X.data != 0).astype(np.float32) if self.binary else X.data
         indices, width = X.indices, X.shape[1]
         if self.columns is not None:
@@ -103,7 +115,7 @@ class References:
             indices[np.append(self.columns, -1)[indices] != X.indices] = width - 1
         if self.binary or self.columns is not None or not isinstance(X, sp.sparray):
             X = sp.csr_array((data, indices, X.indptr), shape=(X.shape[0], width))
-        return X, _squared_norms(X.data, X.indptr)
+        return X, _squared_norms(X.data, X.indptr, n_jobs)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_postings"}
@@ -117,29 +129,31 @@ class References:
 
         With no queries, each reference looks for its nearest among the others.
         """
-        Q, query_norms = (self.X, self.norms) if queries is None else self._prepare(queries)
-        return self._search(Q, query_norms, k, queries is None, resources)
+        if queries is None:
+            return self._search(self.X, self.norms, k, True, resources)
+        return self._search(*self._prepare(queries, resources.n_jobs), k, False, resources)
 
     def _search(
         self, Q: Matrix, query_norms: Array, k: int, own: bool, resources: Resources
     ) -> tuple[Array, Array]:
         X, norms = self.X, self.norms
         sparse, n_references = self.sparse, X.shape[0]
-        if sparse and resources.device == "cpu" and Q.shape[0] == 1:  # Planning would outlast it.
+        n_jobs, device, verbose = resources
+        is_on_card = device == "cuda" and search_pays(Q, X)
+        if sparse and not is_on_card and Q.shape[0] == 1:  # Planning would outlast it.
             first_self = 0 if own else n_references
             heaps = _look_up(Q, query_norms, first_self, k, slice(None), norms, *self._postings)
             return _merge([heaps], k)
         # Single precision would lose the products of very large or very small values.
         moderate = all(n.min() > 1e-30 and n.max() < 1e30 for n in (norms, query_norms))
         dtype = np.result_type(Q.dtype, X.dtype) if moderate else np.dtype(np.float64)
-        n_jobs, device, verbose = resources
-        if device == "cuda":
+        if is_on_card:
             dtype = dtype if sparse or self.binary else np.dtype(np.float64)
             return _merge(most_similar(Q, query_norms, X, norms, k, own, dtype), k)
 
         # The blocks decide the order of sums, so they must not depend on n_jobs. Spare workers
         # share the references instead.
-        blocks = _even_slices(Q.shape[0], -(-Q.shape[0] // _BLOCK_SIZE))
+        blocks = even_slices(Q.shape[0], -(-Q.shape[0] // _BLOCK_SIZE))
         n_workers = effective_n_jobs(n_jobs) if Q.shape[0] * X.size > _MIN_SHARED_WORK else 1
         n_parts = n_workers if len(blocks) < 4 * n_workers else 1
         task: Callable[..., tuple[Array, Array]]
@@ -150,7 +164,7 @@ class References:
             task, arrays, n_parts = _look_up, self._postings, 1
         else:
             task, arrays = _scan_sparse, (*_csr_arrays(X, dtype), X.shape[1])
-        parts = _even_slices(n_references, n_parts)
+        parts = even_slices(n_references, n_parts)
         with threadpool_limits(1, "blas") if n_workers > 1 and not sparse else nullcontext():
             jobs = (
                 delayed(task)(
@@ -166,7 +180,7 @@ class References:
                 for part in parts
             )
             found = list(run_jobs(jobs, n_jobs if n_workers > 1 else 1, (norms, *arrays), verbose))
-        merged = [_merge(found[batch], k) for batch in _even_slices(len(found), len(blocks))]
+        merged = [_merge(found[batch], k) for batch in even_slices(len(found), len(blocks))]
         distances, neighbors = map(np.vstack, zip(*merged, strict=True))
         return distances, neighbors
 
@@ -179,7 +193,7 @@ class References:
         if queries is None:
             Q, query_norms = self.X.astype(np.float64, copy=False), self.norms
         else:
-            Q, query_norms = self._prepare(queries.astype(np.float64, copy=False))
+            Q, query_norms = self._prepare(queries.astype(np.float64, copy=False), resources.n_jobs)
         distances, neighbors = np.empty((2, Q.shape[0]), object)
         pending, k, n_references = np.arange(Q.shape[0]), 2, self.X.shape[0]
         # Ask again, for more, wherever even the last neighbour was near enough.
@@ -194,11 +208,6 @@ class References:
                 distances[pending[i]], neighbors[pending[i]] = far[i, near[i]], rows[i, near[i]]
             pending = pending[~done]
         return distances, neighbors
-
-
-def _even_slices(n: int, n_slices: int) -> list[slice]:
-    # scikit-learn's helper spends longer checking its arguments than a small search takes.
-    return [slice(n * i // n_slices, n * (i + 1) // n_slices) for i in range(n_slices)]
 
 
 def _meets_little(queries: Sparse, references: Sparse) -> bool:
@@ -282,9 +291,13 @@ def _scan_dense(
     return heaps
 
 
-def _squared_norms(data: Array, indptr: Array) -> Array:
+def _squared_norms(data: Array, indptr: Array, n_jobs: int | None) -> Array:
+    data, indptr = np.ascontiguousarray(data), indptr.astype(np.int64)
     norms = np.empty(len(indptr) - 1)
-    _kernels.squared_norms(np.ascontiguousarray(data), indptr.astype(np.int64), norms)
+    on_threads(
+        lambda rows: _kernels.squared_norms(data, indptr[rows.start :], norms[rows]),
+        thread_runs(len(norms), len(data), n_jobs),
+    )
     if norms.max() > 1e300 or (norms.max() < 1e-300 and data.any()):
         raise ValueError("X holds values too large or too small to square. Rescale it.")
     # An empty row has similarity 0 to every row. Any positive norm gives that without 0 / 0.
