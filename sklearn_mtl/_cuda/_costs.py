@@ -1,6 +1,6 @@
 """Whether a job is large enough to gain from the card. The others stay on the host.
 
-The estimates are in seconds, fitted to an H100 and to one core beside it. They leave out
+The estimates are in seconds, for a large card and for one core beside it. They leave out
 ``n_jobs`` and the card's model, so that neither can change a result.
 """
 
