@@ -46,7 +46,8 @@ class STLClassifier(CoefMixin):
     n_jobs : int, default=None
         Number of threads, as in joblib. It does not change the result.
     device : {"cpu", "cuda"}, default="cpu"
-        Where to train and predict. "cuda" needs CuPy and an NVIDIA GPU.
+        Where to train and predict. "cuda" needs CuPy and an NVIDIA GPU, and takes the jobs that
+        gain from one.
     random_state : int or RandomState, default=None
         Seeds the order in which rows are visited.
     verbose : int, default=0

@@ -30,7 +30,6 @@ def cuda_by_default(card, monkeypatch):
         (objectives.test_mtl_with_different_numbers_of_neighbours, ("ina", True)),
         (objectives.test_collinear_features_of_huge_scale, ()),
         (guided.test_hier_cost_objective, ("etrd", "tree", guided.y, "log_loss")),
-        (guided.test_recursive_objective, ("squared_hinge", guided.GRAPHS["dag"])),
         (flat.test_all_rows_empty, ("log_loss", False)),
         (flat.test_all_rows_empty, ("hinge", True)),
         (flat.test_too_few_iterations_warn, (sklearn_mtl.STLClassifier,)),

@@ -134,7 +134,6 @@ class Alternation:
         tol = min(self._closer * max(self._gap, options.tol), _ROUGH)
         step = ClassStep(
             settings=replace(options.settings, tol=tol, max_iter=_MAX_CLASS_ITERATIONS),
-            device=options.device,
             is_softmax=self._is_softmax,
             is_last=is_last,
             budget=_LARGE_MODEL / len(graph.leaves),
@@ -152,8 +151,7 @@ class Alternation:
             return delayed(solve_classes)(design, part, *links, step, seeds[number])
 
         def run(numbers: Sequence[int]) -> Generator[Outcome]:
-            n_jobs = options.n_jobs if step.device == "cpu" else 1
-            return run_jobs(map(job, numbers), n_jobs, [design, *tasks.shared_parts()])
+            return run_jobs(map(job, numbers), options.n_jobs, [design, *tasks.shared_parts()])
 
         inputs = design, tasks, self._blocks, graph.pulls, Z, precisions, self._starts, step, seeds
         arriving: Any = resume(run, range(len(seeds)), Outcome, inputs)

@@ -22,7 +22,6 @@ from ..._engine import (
     fewest_lanes,
     lay_out,
     pruned_weights,
-    solve,
     zero_lanes,
 )
 from ..._runtime import Array, Sparse, squared
@@ -37,7 +36,6 @@ class ClassStep:
     """How to solve the blocks of one round, and what to report of them."""
 
     settings: Settings
-    device: str
     is_softmax: bool
     #: Whether to report the classes' weights, pruned as ``settings`` say.
     is_last: bool
@@ -116,17 +114,11 @@ def _solve(
     design: Design, tasks: Tasks, priors: Array, step: ClassStep, seed: int
 ) -> tuple[Array, int, Array]:
     """Return the offsets from ``priors``, both coordinates x lanes, the iterations and the gaps."""
-    n_tasks, width = len(tasks), priors.shape[1]
+    n_tasks = len(tasks)
     if step.is_softmax:
         offsets = zero_lanes(*priors.shape)
         offsets[:, :n_tasks], gap = solve_softmax(design, tasks, priors[:, :n_tasks], step.settings)
         return offsets, 1, np.array([gap])
-    if step.device != "cpu":  # The card takes priors as sparse weights only.
-        tasks = replace(tasks, prior=_pruned(design, priors, n_tasks, 0), start=None)
-        how = np.random.RandomState(seed), 1, lambda blocks, _: blocks, step.device
-        weights, n_iter, gaps = solve(design, tasks, replace(step.settings, prune=0), *how)
-        return design.coordinates(weights - tasks.prior, width), n_iter, gaps
-
     block = replace(lay_out(design, tasks, step.settings), offsets=design.scores(priors))
     dual = DualAscent(design, block, step.settings.tol, seed)
     return dual.sums, *ascend(design, tasks, block, step.settings, dual, Cancellation())
