@@ -36,7 +36,7 @@ _N_EXPLAINED = 5
 #: Where no rows can be held out: without profiles, and with them.
 _TEMPERINGS = (1.12, -0.45), (1.21, -0.45)
 #: The most scores of a fold's held-out rows that are kept for calibration.
-_CALIBRATION_SCORES = 2**23
+KEPT_SCORES = 2**23
 
 
 class AdaptiveTransferClassifier(ProportionsMixin, ExternalCorpusMixin, LinearMixin):
@@ -192,7 +192,7 @@ class AdaptiveTransferClassifier(ProportionsMixin, ExternalCorpusMixin, LinearMi
         X, members, weights = examples.documents.features, examples.members, examples.weights
         for train, test in examples.folds():
             model = fit_part(training, X[train], members[:, train], weights[train], loss=self.loss)
-            test = test[:: 1 + len(test) * members.shape[0] // _CALIBRATION_SCORES]
+            test = test[:: 1 + len(test) * members.shape[0] // KEPT_SCORES]
             scores = model.decision_function(examples.held_out(train, test).features)
             truth = members[:, test].T.astype(bool)
             yield scores.astype(np.float32), truth.toarray(), examples.importance[test]

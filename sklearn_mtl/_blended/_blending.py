@@ -10,16 +10,22 @@ from .._runtime import Array
 #: the expected error, which is hard to minimise.
 _FOCUS = 0.7
 #: The pull towards the default weights, in rows' worth of evidence: of whole sources, and of kinds.
-_SOURCE_CAUTION, _KIND_CAUTION = 2.0, 20.0
+_SOURCE_CAUTION, _KIND_CAUTION = 3.0, 15.0
 
 
 def blend(
-    evidence: Array, truth: Array, row_weights: Array, default: Array, sources: Array
+    evidence: Array,
+    truth: Array,
+    row_weights: Array,
+    default: Array,
+    sources: Array,
+    caution: float = 1.0,
 ) -> Array:
     """Return weights for rows x candidates x kinds that rank the ``truth`` first.
 
     The ``default`` weights of each of the kinds' ``sources`` are first scaled together, so that a
-    few rows can silence a useless one. Then each kind is adjusted by itself.
+    few rows can silence a useless one. Then each kind is adjusted by itself. ``caution``
+    multiplies the pull towards the defaults.
     """
     found = truth.any(axis=1)
     if not found.any():
@@ -27,8 +33,10 @@ def blend(
     evidence, truth, row_weights = evidence[found], truth[found], row_weights[found]
     by_source = default[:, None] * (sources[:, None] == np.unique(sources))
     ones = np.ones(by_source.shape[1])
-    trust = _fit(evidence @ by_source, truth, row_weights, ones, _SOURCE_CAUTION, lowest=0)
-    return _fit(evidence, truth, row_weights, by_source @ trust, _KIND_CAUTION)
+    trust = _fit(
+        evidence @ by_source, truth, row_weights, ones, caution * _SOURCE_CAUTION, lowest=0
+    )
+    return _fit(evidence, truth, row_weights, by_source @ trust, caution * _KIND_CAUTION)
 
 
 def _fit(

@@ -72,9 +72,9 @@ def split_vectors(X: MatrixLike, name: str = "X") -> tuple[MatrixLike, Array | N
 
 
 def directions(vectors: Array) -> Array:
-    """Scale each row to unit length, unless it is zero."""
-    lengths = np.sqrt(np.square(vectors, dtype=np.float64).sum(axis=1, keepdims=True))
-    return (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float32)
+    """Return float32 rows of length one. Rows of zeros stay so."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))[:, None]
+    return np.divide(vectors, lengths, out=np.zeros(vectors.shape, np.float32), where=lengths > 0)
 
 
 def stack(first: Matrix | None, second: Any) -> Any:

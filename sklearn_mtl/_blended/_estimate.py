@@ -14,20 +14,20 @@ from .._data import Corpus, check_features, encode_external_labels, resolve_exte
 from .._engine import ENTRY_BYTES
 from .._flat import MemoryEstimate, STLClassifier, estimate
 from .._runtime import Matrix, MatrixLike, Sparse
-from ._adaptive import AdaptiveTransferClassifier
+from ._adaptive import KEPT_SCORES, AdaptiveTransferClassifier
 from ._documents import Embedded, split_vectors
-from ._evidence import lineages
+from ._evidence import ANCESTOR_PENALTY, lineages
 from ._examples import Examples
 from ._parts import ROUGH_TOL
 from ._scorer import N_CANDIDATES
 from ._taxonomy import TaxonomyClassifier
+from ._topics import PROFILE_SIZE
+from ._vectors import MOST_POINTS
 
-#: The most scores of held-out rows that are kept, and the bytes that calibration needs for each.
-_KEPT_SCORES, _SCORE_BYTES = 2**23, 24
+#: What calibration needs for each score of a held-out row that it keeps.
+_SCORE_BYTES = 24
 #: Learning the blend takes this for each candidate class of a held-out row.
 _CANDIDATE_BYTES = 550
-#: The most external classes in a row's profile, and the most points of the vectors' kernel.
-_PROFILE, _POINTS = 100, 3500
 
 
 @estimate.register(AdaptiveTransferClassifier)
@@ -38,7 +38,7 @@ def _adaptive(
     parameters = {"loss": training.options.loss, "tol": training.options.tol}
     own = _part(training, training.X, training.labels.members, training.row_weights, **parameters)
     calibration = _SCORE_BYTES * min(
-        sum(_held_out(training)) * len(training.labels.classes), _KEPT_SCORES
+        sum(_held_out(training)) * len(training.labels.classes), KEPT_SCORES
     )
     own = replace(own, peak=_size(training.X) + max(own.peak, calibration))
     return _with_corpus(own, model, training, **external)
@@ -61,7 +61,7 @@ def _taxonomy(
     nodes = model._place_classes(training)
     if (lineage := lineages(model.hierarchy_, nodes)).shape[1]:
         above = (lineage.T @ members).sign()
-        penalty = {"alpha": 30 * training.alpha, "loss": "squared_hinge"}
+        penalty = {"alpha": ANCESTOR_PENALTY * training.alpha, "loss": "squared_hinge"}
         parts.append(_part(training, X, above, weights, **penalty))
 
     (n_classes, n_rows), kept = members.shape, sum(part.weights for part in parts)
@@ -69,13 +69,13 @@ def _taxonomy(
     n_held_out, n_folds = sum(sizes), len(sizes)
     # Each fold's models and rows stay until the blend is learned.
     folds = n_folds * 2 / 3 * (kept + 3 * _size(X)) + n_held_out * n_classes
-    calibration = _SCORE_BYTES * min(n_held_out * n_classes, _KEPT_SCORES)
+    calibration = _SCORE_BYTES * min(n_held_out * n_classes, KEPT_SCORES)
     blend = _CANDIDATE_BYTES * n_held_out * min(n_classes, N_CANDIDATES)
     solving = max(part.peak - part.weights for part in parts)
     peak = max(folds + max(solving, blend, calibration), kept + solving + 3 * _size(X))
     if vectors is not None:
-        n_points = min(n_rows, _POINTS)
-        peak += 3 * vectors.nbytes + 4 * n_points * (2 * n_points + (n_folds + 1) * n_classes)
+        n_points = min(n_rows, MOST_POINTS)
+        peak += 3 * vectors.nbytes + 4 * n_points * (2 * n_points + 2 * (n_folds + 1) * n_classes)
     return _with_corpus(replace(parts[0], weights=kept, peak=peak), model, training, **external)
 
 
@@ -121,7 +121,7 @@ def _with_corpus(
         return target
     members = encode_external_labels(corpus.y).members
     topics = _part(training, corpus.X, members, None)
-    profiles = ENTRY_BYTES * training.X.shape[0] * min(members.shape[0], _PROFILE)
+    profiles = ENTRY_BYTES * training.X.shape[0] * min(members.shape[0], PROFILE_SIZE)
     borrowed = 4 * len(training.labels.classes) * members.shape[0]
     peak = max(topics.peak, topics.weights + target.peak + 6 * profiles + 4 * borrowed)
     weights = target.weights + topics.weights + borrowed

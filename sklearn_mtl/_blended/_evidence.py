@@ -1,13 +1,14 @@
 """Several kinds of evidence for each class, from models fitted on the same rows."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.preprocessing import normalize
 
 from .._base import Training, scores
 from .._data import Hierarchy, cosines
-from .._runtime import Array, Matrix, Sparse, as_rows, as_tuples, incidence
+from .._runtime import Array, Matrix, Sparse, as_rows, as_tuples, csr_rows, incidence
 from .._similarity import TanimotoNeighbors
 from ._documents import Documents
 from ._examples import Examples
@@ -17,6 +18,7 @@ from ._parts import fit_part
 from ._paths import Paths
 from ._shortlists import Draft
 from ._vectors import VectorModels
+from ._wording import known_shares, tightness, vocabularies
 
 #: The likeness and the number of each row's most similar training rows, as rows x voters.
 Voters = tuple[Array, Array]
@@ -25,7 +27,9 @@ Drafts = tuple[Draft | None, Draft | None]
 
 _N_VOTERS = 30
 #: The squared hinge, which the ancestors use, suits a stronger penalty than the logistic loss.
-_ANCESTOR_PENALTY = 30
+ANCESTOR_PENALTY = 30
+#: Beyond this many stored values times classes, the classes' vocabularies do not repay their time.
+_VOCABULARY_WORK = 4e9
 
 
 def lineages(hierarchy: Hierarchy, nodes: Array) -> Sparse:
@@ -36,19 +40,32 @@ def lineages(hierarchy: Hierarchy, nodes: Array) -> Sparse:
     return incidence(groups, len(nodes)).T.tocsr()
 
 
+class Context(NamedTuple):
+    """What is known of the classes beside their rows, and so is the same in every fold."""
+
+    #: From `lineages`.
+    lineage: Sparse
+    names: Names | None
+    #: The centroids of the external classes' vectors.
+    landmarks: Array | None
+
+
 class Evidence:
     """Models of the classes and of their ancestors, the rows that vote, and the names."""
+
+    #: Models of release 0.2.0 have neither.
+    _vocabularies: Sparse | None = None
+    _tightness: Array | None = None
 
     def __init__(
         self,
         training: Training,
         examples: Examples,
-        lineage: Sparse,
-        names: Names | None,
+        context: Context,
         drafts: Drafts = (None, None),
     ) -> None:
         owner, members, weights = training.options, examples.members, examples.importance
-        documents, self._names = examples.documents, names
+        documents, lineage, self._names = examples.documents, context.lineage, context.names
         X, kinship = documents.features, _kinship(lineage)
         # A row with several labels would pass the weight of its rarest on to the others.
         balance = "balanced" if training.labels.indicator_format is None else None
@@ -64,7 +81,7 @@ class Evidence:
                 weights,
                 _shares(lineage.T) @ kinship,
                 drafts[1],
-                alpha=_ANCESTOR_PENALTY * training.alpha,
+                alpha=ANCESTOR_PENALTY * training.alpha,
                 loss="squared_hinge",
             )
         self._voters = TanimotoNeighbors(
@@ -84,10 +101,15 @@ class Evidence:
         self._nearest = _shares(lineage * breadth**-4.0)
         self._ancestor_sizes = _shares(lineage * breadth**-0.5) @ np.log(sizes @ lineage)
         self._paths = Paths.learn(training, examples) if lineage.shape[1] else None
+        self._tightness = tightness(X, members)
+        is_small = documents.terms.size * members.shape[0] <= _VOCABULARY_WORK
+        self._vocabularies = vocabularies(documents.terms, members) if is_small else None
         self._vectors = None
         if documents.vectors is not None:
             weighted = (members * weights).tocsr()
-            self._vectors = VectorModels.learn(documents.vectors, weighted, lineage, self._nearest)
+            self._vectors = VectorModels.learn(
+                documents, weighted, lineage, self._nearest, context.landmarks
+            )
 
     def as_drafts(self, is_unseen: Array) -> Drafts:
         """Offer the linear models to the evidence that has these further examples too."""
@@ -95,7 +117,12 @@ class Evidence:
 
     def voters(self, documents: Documents) -> Voters:
         """Find the most similar training rows. Many rows at once are much faster."""
-        distances, rows = self._voters.kneighbors(documents.terms.astype(np.float32, copy=False))
+        X = documents.terms
+        if isinstance(X, np.ndarray):
+            X = X.astype(np.float32, copy=False)
+        else:  # SciPy's conversion takes as long as a search for a short text.
+            X = csr_rows(X.data.astype(np.float32, copy=False), X.indices, X.indptr, X.shape[1])
+        distances, rows = self._voters.kneighbors(X)
         return np.maximum(cosines(distances), 0), rows
 
     def of(self, documents: Documents, voters: Voters) -> Iterator[tuple[str, Array]]:
@@ -107,6 +134,10 @@ class Evidence:
         yield "log size", self.log_sizes
         yield "smallness", self._smallness
         yield "only a name", self.is_only_named
+        if self._tightness is not None:
+            yield "tightness", self._tightness
+        if self._vocabularies is not None:
+            yield "share of known terms", known_shares(documents.terms, self._vocabularies)
 
         if self._ancestors is not None:
             mean, nearest, path = self._inherited(documents.features)
@@ -129,12 +160,9 @@ class Evidence:
             yield "likeness of the name", name
             yield "likeness of the ancestor's name", above
         if self._vectors is not None:
-            centroid, *others = self._vectors.of(documents.vectors)
-            yield "centroid", centroid
-            kinds = "whitened centroid", "centroid of the ancestor", "kernel ridge"
-            yield from zip(kinds, others, strict=True)
+            yield from (encoded := dict(self._vectors.of(documents))).items()
             if self._names is not None:
-                name, above = self._names.of_vectors(documents.vectors, centroid)
+                name, above = self._names.of_vectors(documents.vectors, encoded["centroid"])
                 yield "encoded name", name
                 yield "encoded name of the ancestor", above
 

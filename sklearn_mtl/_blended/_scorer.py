@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit, softmax
-from sklearn.utils import gen_batches
 
 from .._base import Training, top_k
-from .._runtime import Array, Sparse
+from .._runtime import Array, Sparse, batches
 from ._blending import blend, fair_bonus
 from ._calibration import (
     NO_LINK,
@@ -21,24 +20,23 @@ from ._calibration import (
     temper,
 )
 from ._documents import Documents
-from ._evidence import Evidence, Voters
+from ._evidence import Context, Evidence, Voters
 from ._examples import Examples
-from ._kinds import KINDS
-from ._names import Names
+from ._kinds import KINDS, default_weights
 
 #: Blends are compared on this many of a row's best classes.
 N_CANDIDATES = 60
 #: Taken off the learned weight of log(class size). It buys macro-F1 for little accuracy.
 _RARITY_BONUS = 0.5
-#: With a fold of under this share of the rows, the price of favouring rare classes is checked.
+#: With a fold of under this share of the rows, rare classes are favoured at a set price.
 _SMALL_FOLD = 0.1
-#: The share of the hits that it may cost.
-_FAIR_PRICE = 0.02
+#: The share of the hits that it may cost, and what may then be added to the weight of smallness.
+_FAIR_PRICE, _SMALLNESS_BONUSES = 0.015, np.linspace(0, 8, 17)
 _BATCH_SCORES = 2**19
 #: The most scores of held-out rows that are computed for calibration.
 _CALIBRATION_SCORES = 2**27
 #: Where no rows can be held out: with terms alone, with names or profiles, and with vectors.
-_TEMPERINGS = (-0.09, -0.45), (0.05, -0.45), (0.3, -0.45)
+_TEMPERINGS = (-0.26, -0.45), (0.0, -0.45), (0.2, -0.45)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,33 +65,30 @@ class _HeldOut:
 class Scorer:
     """Scores are log-probabilities with one label a row, and else log-odds less a threshold."""
 
-    def __init__(
-        self, training: Training, examples: Examples, lineage: Sparse, names: Names | None
-    ) -> None:
+    def __init__(self, training: Training, examples: Examples, context: Context) -> None:
         self._is_multi_label = training.labels.indicator_format is not None
         documents = examples.documents
         has_vectors = documents.vectors is not None
         # These stand where no rows can be held out.
-        self.weights = {
-            name: kind.weight_beside_vectors if has_vectors else kind.weight
-            for name, kind in KINDS.items()
-        }
-        borrows = names is not None or documents.features.size > documents.terms.size
+        self.weights = default_weights(has_vectors, not examples.is_name.all())
+        borrows = context.names is not None or documents.features.size > documents.terms.size
         self._tempering = np.array(_TEMPERINGS[2 if has_vectors else borrows])
         self._is_normalised = True
         self._logistic, self._thresholds = np.array([1.0, 0, 0, 0, 0, 0, 0]), 0.0
         self._link = np.array(NO_LINK)
-        if batches := list(_held_out(training, examples, lineage, names)):
-            self._blend(batches)
+        if held_out := list(_held_out(training, examples, context)):
+            self._blend(held_out, _caution(examples))
             if self._is_multi_label:
-                self._calibrate_labels(batches, training.options.average)
+                self._calibrate_labels(held_out, training.options.average)
             else:
-                if batches[0].is_unseen.mean() < _SMALL_FOLD:
-                    self._curb(batches)
-                self._calibrate_softmax(batches)
-        drafts = batches[-1].evidence.as_drafts(batches[-1].is_unseen) if batches else (None, None)
-        batches.clear()  # Their models are as large as the next.
-        self.evidence = Evidence(training, examples, lineage, names, drafts)
+                if held_out[0].is_unseen.mean() < _SMALL_FOLD:
+                    self._curb(held_out)
+                self._calibrate_softmax(held_out)
+        drafts = (
+            held_out[-1].evidence.as_drafts(held_out[-1].is_unseen) if held_out else (None, None)
+        )
+        held_out.clear()  # Their models are as large as the next.
+        self.evidence = Evidence(training, examples, context, drafts)
         one = examples.documents[:1]
         kinds = self.evidence.of(one, self.evidence.voters(one))
         self.weights = {name: self.weights[name] for name, _ in kinds}
@@ -113,13 +108,16 @@ class Scorer:
     def probabilities(self, scores: Array) -> Array:
         return expit(scores + self._thresholds) if self._is_multi_label else softmax(scores, axis=1)
 
-    def _blend(self, batches: list[_HeldOut]) -> None:
+    def _blend(self, held_out: list[_HeldOut], caution: float) -> None:
         # A class of one example is never held out. As a rival that never wins, it would teach the
         # blend to shun small classes.
-        names, evidence, truth, importance = _contests(batches, self.weights, among_all=False)
-        default = np.array([self.weights[name] for name in names])
+        names, evidence, truth, importance = _contests(held_out, self.weights, among_all=False)
+        # The weights beside vectors would be a poor start if those prove useless.
+        starts = self.weights, default_weights(has_vectors=False)
+        defaults = np.array([[weights[name] for name in names] for weights in starts])
+        default = defaults[_hits(evidence, truth, importance, defaults).argmax()]
         sources = np.array([KINDS[name].source for name in names])
-        weights = blend(evidence, truth, importance, default, sources)
+        weights = blend(evidence, truth, importance, default, sources, caution)
         self.weights |= zip(names, weights.tolist(), strict=True)
         self.weights["log size"] -= 0 if self._is_multi_label else _RARITY_BONUS
         # The likeliest class is seldom one that is only named, so the best guesses slight them.
@@ -127,34 +125,35 @@ class Scorer:
         if (is_only_named & truth).any():
             self.weights["only a name"] += fair_bonus(evidence @ weights, truth, is_only_named)
 
-    def _curb(self, batches: list[_HeldOut]) -> None:
-        """Move towards the blend that ranks best among all classes, if this one is far behind.
+    def _curb(self, held_out: list[_HeldOut]) -> None:
+        """Blend again among all classes, and then favour the smallest as far as the price allows.
 
         `_blend` meets a small class only if it has a held-out row, and so overrates its chances.
         That helps macro-F1, but the smaller the fold, the more, and without end.
         """
         sizeless = self.weights | {"log size": 0.0, "smallness": 0.0}
-        names, evidence, truth, importance = _contests(batches, sizeless, among_all=True)
+        names, evidence, truth, importance = _contests(held_out, sizeless, among_all=True)
         start = np.array([self.weights[name] for name in names])
         sources = np.array([KINDS[name].source for name in names])
-        way = np.linspace(start, blend(evidence, truth, importance, start, sources), 11)
-        hits = importance @ np.take_along_axis(truth, (evidence @ way.T).argmax(axis=1), axis=1)
-        weights = way[np.argmax(hits >= (1 - _FAIR_PRICE) * hits.max())]
+        best = blend(evidence, truth, importance, start, sources)
+        way = best + np.outer(_SMALLNESS_BONUSES, np.array(names) == "smallness")
+        hits = _hits(evidence, truth, importance, way)
+        weights = way[hits >= (1 - _FAIR_PRICE) * hits.max()][-1]
         self.weights |= zip(names, weights.tolist(), strict=True)
 
-    def _calibrate_softmax(self, batches: list[_HeldOut]) -> None:
+    def _calibrate_softmax(self, held_out: list[_HeldOut]) -> None:
         # Every class counts here: thousands of unlikely ones add up.
         parts = []
-        for batch in batches[:: 1 + len(batches) * _BATCH_SCORES // _CALIBRATION_SCORES]:
+        for batch in held_out[:: 1 + len(held_out) * _BATCH_SCORES // _CALIBRATION_SCORES]:
             total = _sum(batch.kinds(), self.weights).astype(np.float32)
             scores, truth, counts = by_rank(total, batch.truth)
             parts.append((scores, truth, batch.importance))
         scores, truth, importance = map(np.concatenate, zip(*parts, strict=True))
         self._tempering = best_tempering(scores, truth, importance, self._tempering, counts)
 
-    def _calibrate_labels(self, batches: list[_HeldOut], average: str) -> None:
+    def _calibrate_labels(self, held_out: list[_HeldOut], average: str) -> None:
         parts = []
-        for batch in batches:
+        for batch in held_out:
             total, terms = _logistic_inputs(dict(batch.kinds()), self.weights)
             best = candidates(total)
             inputs = np.dstack([np.broadcast_to(term, total.shape)[best] for term in terms])
@@ -164,6 +163,16 @@ class Scorer:
         scores = inputs @ self._logistic
         self._link = best_link(scores, truth)
         self._thresholds = best_threshold(log_odds(scores, self._link), truth, columns, average)
+
+
+def _caution(examples: Examples) -> float:
+    """Return how firmly to hold to the default weights.
+
+    They were chosen for classes of a few examples, which a fold misrepresents by taking one away.
+    """
+    sizes = examples.sizes
+    typical = np.exp(np.average(np.log(np.maximum(sizes, 1)), weights=sizes))
+    return float(np.clip(35 / typical, 1, 7))
 
 
 def _sum(kinds: Iterator[tuple[str, Array]], weights: dict[str, float]) -> Array:
@@ -182,15 +191,15 @@ def _sum(kinds: Iterator[tuple[str, Array]], weights: dict[str, float]) -> Array
 
 
 def _contests(
-    batches: list[_HeldOut], weights: dict[str, float], among_all: bool
+    held_out: list[_HeldOut], weights: dict[str, float], among_all: bool
 ) -> tuple[list[str], Array, Array, Array]:
     """Return the kinds' names, and the evidence and truth of each row's best classes.
 
     Last come the rows' importances. The classes are all, or those that can be true.
     """
-    n_candidates = min(N_CANDIDATES, *(batch.can_be_true.sum() for batch in batches))
+    n_candidates = min(N_CANDIDATES, *(batch.can_be_true.sum() for batch in held_out))
     parts = []
-    for batch in batches:
+    for batch in held_out:
         kinds = dict(batch.kinds())
         total = _sum(iter(kinds.items()), weights)
         best = candidates(np.where(batch.can_be_true | among_all, total, -np.inf), n_candidates)
@@ -198,6 +207,11 @@ def _contests(
         parts.append((evidence, batch.truth[best], batch.importance))
     evidence, truth, importance = map(np.concatenate, zip(*parts, strict=True))
     return list(kinds), evidence, truth, importance
+
+
+def _hits(evidence: Array, truth: Array, importance: Array, blends: Array) -> Array:
+    """Return the importance of the rows that each row of ``blends`` gets right."""
+    return importance @ np.take_along_axis(truth, (evidence @ blends.T).argmax(axis=1), axis=1)
 
 
 def candidates(scores: Array, count: int = N_CANDIDATES) -> tuple[Array, Array]:
@@ -214,17 +228,15 @@ def _logistic_inputs(kinds: dict[str, Array], weights: dict[str, float]) -> tupl
     return total, (own, -behind, ahead, 1.0, size, np.log1p(behind), paths)
 
 
-def _held_out(
-    training: Training, examples: Examples, lineage: Sparse, names: Names | None
-) -> Iterator[_HeldOut]:
+def _held_out(training: Training, examples: Examples, context: Context) -> Iterator[_HeldOut]:
     members = examples.members
     for train, test in examples.folds():
         documents, truth = examples.held_out(train, test), members[:, test].T.astype(bool).tocsr()
         train = _leave_only_names(examples, train, test)
-        evidence = Evidence(training, examples[train], lineage, names)
+        evidence = Evidence(training, examples[train], context)
         (likeness, voters), can_be_true = evidence.voters(documents), truth.sum(axis=0) > 0
         is_unseen = np.bincount(train, minlength=len(examples)) == 0
-        for rows in gen_batches(len(test), max(1, _BATCH_SCORES // members.shape[0])):
+        for rows in batches(len(test), members.shape[0], _BATCH_SCORES):
             yield _HeldOut(
                 evidence,
                 documents[rows],

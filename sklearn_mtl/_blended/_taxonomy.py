@@ -22,13 +22,14 @@ from .._data import (
     Labels,
     as_labels,
     check_features,
+    encode_external_labels,
     is_ready,
     n_rows,
     resolve_external,
 )
 from .._runtime import Array, Matrix, MatrixLike, Seed
-from ._documents import Documents, Embedded, split_vectors
-from ._evidence import lineages
+from ._documents import Documents, Embedded, directions, split_vectors
+from ._evidence import Context, lineages
 from ._examples import Examples
 from ._familiarity import Familiarity
 from ._names import Descriptions, Names, are_informative, with_classes
@@ -158,10 +159,14 @@ class TaxonomyClassifier(ProportionsMixin, ExternalCorpusMixin, HierarchyMixin):
             rows, owners = names.of_classes(classes)
             X, vectors, sample_weight = rows.terms, rows.vectors, None
             y = as_labels(classes)[owners.T.tocsr().indices]
+        encoded = None
         if isinstance(external, Corpus) and isinstance(external.X, Embedded):
-            external = Corpus(external.X.terms, external.y)
+            terms, encoded = split_vectors(external.X, "external.X")
+            external = Corpus(terms, external.y)
         corpus = {"external": external, "X_external": X_external, "y_external": y_external}
-        return self._fit(X, y, sample_weight, names=names, vectors=vectors, corpus=corpus)
+        return self._fit(
+            X, y, sample_weight, names=names, vectors=vectors, corpus=corpus, encoded=encoded
+        )
 
     def _options(self, **fixed: Any) -> Options:
         return super()._options(tol=ROUGH_TOL, intercept_scaling="auto", **fixed)
@@ -193,14 +198,18 @@ class TaxonomyClassifier(ProportionsMixin, ExternalCorpusMixin, HierarchyMixin):
         nodes = self._place_classes(
             replace(training, X=terms, labels=labels, row_weights=examples.weights)
         )
-        self._topics = []
+        self._topics, landmarks = [], None
         if (corpus := resolve_external(self, training.X, **data["corpus"])) is not None:
             corpus = self._rescaled_corpus(corpus)
             self._topics = learn_topics(training, examples, corpus, class_weight="balanced")
+            if vectors is not None and data["encoded"] is not None:
+                self._check_vectors(data["encoded"], "external.X")
+                landmarks = directions(encode_external_labels(corpus.y).members @ data["encoded"])
         self.strengths_ = np.array([topics.strength for topics in self._topics])
         examples = examples.with_features(with_profiles(terms, self._topics))
         training = replace(training, hierarchy=self.hierarchy_)
-        self._scorer = Scorer(training, examples, lineages(self.hierarchy_, nodes), names)
+        context = Context(lineages(self.hierarchy_, nodes), names, landmarks)
+        self._scorer = Scorer(training, examples, context)
         self.evidence_weights_ = dict(self._scorer.weights)
         # Explanations say where in X each voter stood, unless it is a name, and give its classes.
         self._positions = np.where(examples.is_name, -1, examples.positions)

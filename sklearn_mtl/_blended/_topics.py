@@ -22,7 +22,7 @@ from ._parts import fit_part
 # Chosen on validation data, for rows of unit length.
 _EXTERNAL_ALPHA = 0.03
 _TEMPERATURE = 4.0
-_PROFILE_SIZE = 100
+PROFILE_SIZE = 100
 
 _STRENGTHS = (0.0, 0.2, 0.45, 0.9, 1.8)
 #: For a target that is too small to hold rows out.
@@ -43,7 +43,7 @@ class Topics:
     strength: float = 1.0
     temperature: float = _TEMPERATURE
     #: The most external classes in a profile.
-    size: int = _PROFILE_SIZE
+    size: int = PROFILE_SIZE
 
     @classmethod
     def learn(cls, training: Training, X: Matrix, labels: Labels, target: Matrix) -> Self:

@@ -10,13 +10,22 @@ from sklearn.utils import Tags
 
 from .._base import DelegatingClassifier
 from .._blended import Familiarity, TaxonomyClassifier
-from .._data import Corpus, Hierarchy, OmittedCorpus, check_corpus, check_hierarchy
+from .._data import (
+    Corpus,
+    Hierarchy,
+    OmittedCorpus,
+    check_corpus,
+    check_hierarchy,
+    encode_external_labels,
+)
 from .._runtime import Array, MatrixLike, Seed, callback_context
 from ._features import TextFeatures
 from ._texts import check_texts
 
 #: The characters of each training text that are kept for explanations.
 _OPENING = 100
+#: The most texts of an external class that are encoded.
+_MOST_ENCODED = 20
 
 
 class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
@@ -138,9 +147,13 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
         if self.encoder is not None:
             self._say(f"encoding {n_own:,} texts")
         rows = features.with_vectors(terms[:n_own], texts + names)
+        corpus = None if self.external is None else Corpus(terms[n_own:], self.external.y)
+        # The corpus's vectors repay their time only where the names must do most of the work.
+        if corpus is not None and self.encoder is not None and len(texts) <= len(names):
+            corpus = Corpus(features.with_vectors(corpus.X, _few(external, corpus.y)), corpus.y)
         sources = {
             "descriptions": Corpus(rows[len(texts) :], named) if names else None,
-            "external": None if self.external is None else Corpus(terms[n_own:], self.external.y),
+            "external": corpus,
         }
         del terms
         with context.subcontext("classes").propagate_callback_context(estimator):
@@ -205,6 +218,14 @@ class TextClassifier(CallbackSupportMixin, DelegatingClassifier):
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _few(texts: list[str], y: MatrixLike) -> list[str]:
+    """Return the texts, with blanks for all but a few of each class."""
+    members = encode_external_labels(y).members
+    ranks = np.arange(members.nnz) - members.indptr[:-1].repeat(np.diff(members.indptr))
+    kept = set(members.indices[ranks < _MOST_ENCODED].tolist())
+    return [text if row in kept else "" for row, text in enumerate(texts)]
 
 
 def _idf(features: TextFeatures) -> Array:

@@ -77,7 +77,7 @@ class BlendReasons:
             own = features.copy()
             own.data[own.indices >= n_features] = 0
             lifts = self._lifts(replace(document, features=own), weights, column)
-            lifts["external corpus"] = total - sum(lifts.values())
+            lifts["external corpus"] += total - sum(lifts.values())
         parts = {
             source: float(lifts[source][0]) for source in sorted(lifts, key=lambda s: -lifts[s][0])
         }

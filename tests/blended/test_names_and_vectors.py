@@ -9,7 +9,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import normalize
 
 from sklearn_mtl import Corpus, Embedded, Hierarchy, TaxonomyClassifier
-from sklearn_mtl._blended import _vectors
+from sklearn_mtl._blended import Documents, _vectors, _wording
 
 RNG, N_CLASSES = np.random.default_rng(0), 60
 WORDS, CENTRES = RNG.integers(400, size=(N_CLASSES, 6)), RNG.normal(size=(N_CLASSES, 24))
@@ -106,7 +106,38 @@ def test_kernel_ridge_is_scikit_learns(monkeypatch):
     members, none = sp.csr_array(CLASSES[:, None] == Y, dtype=float), sp.csr_array((N_CLASSES, 0))
     # Between unit vectors, |a - b|^2 = 2 - 2 cos.
     expected = KernelRidge(0.1, kernel="rbf", gamma=1).fit(points, members.T.toarray()).predict(new)
-    model = _vectors.VectorModels.learn(points, members, none, none)
-    assert_allclose(model.of(new)[3], expected, atol=1e-4)
-    monkeypatch.setattr(_vectors, "_MOST_POINTS", 130)
-    assert len(_vectors.VectorModels.learn(points, members, none, none).points) == 2 * N_CLASSES
+    of_terms = KernelRidge(0.7, kernel="linear").fit(X, members.T.toarray()).predict(X_NEW[:50])
+    arguments = Documents(3 * X, points, X), members, none, none, None
+    kinds = dict(_vectors.VectorModels.learn(*arguments).of(Documents(3 * X_NEW[:50], new, None)))
+    assert_allclose(kinds["kernel ridge"], expected, atol=1e-4)
+    assert_allclose(kinds["ridge of the terms"], of_terms, atol=1e-4)
+    monkeypatch.setattr(_vectors, "MOST_POINTS", 130)
+    assert len(_vectors.VectorModels.learn(*arguments).points) == 2 * N_CLASSES
+
+
+@pytest.mark.parametrize("container", [sp.csr_array, np.array])
+def test_known_shares_and_tightness_by_hand(container):
+    terms = container([[2.0, 0, 0], [1, 0, 0], [0, 3, 0], [0, 0, -1], [0, 0, 0], [1, 1, 0]])
+    members = sp.csr_array(np.arange(3)[:, None] == [0, 0, 1, 1, 1, 2], dtype=float)
+    # The pairs have cosines of 1 and 0. An empty row is in none.
+    assert_allclose(_wording.tightness(terms, members), [0.25, -0.25, 0])
+    vocabularies, new = _wording.vocabularies(terms, members), container([[1.0, 0, -3], [0, 0, 0]])
+    expected = [[0.25, 0.75, 0.25], [0, 0, 0]]
+    assert_allclose(_wording.known_shares(new, vocabularies), expected)
+    assert_allclose(_wording.known_shares(new[:1], vocabularies), expected[:1])
+
+
+def test_the_vectors_of_a_corpus_link_names_to_texts():
+    # Names lie on the first axes and texts on the others. Only the external classes span both.
+    names, texts, labels = *np.split(np.eye(8), 2), np.arange(4)
+
+    def embedded(vectors):
+        return Embedded(np.ones((4, 1)), vectors)
+
+    def score(external):
+        model, named = TaxonomyClassifier(random_state=0), Corpus(embedded(names), labels)
+        model.fit(embedded(names)[:0], [], descriptions=named, external=Corpus(external, [*"abcd"]))
+        return model.score(embedded(texts), labels)
+
+    assert score(embedded(names + texts)) == 1
+    assert score(np.ones((4, 1))) <= 0.5

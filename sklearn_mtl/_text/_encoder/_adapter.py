@@ -11,10 +11,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import murmurhash3_32
 from sklearn.utils.validation import check_is_fitted
 
+from ..._blended import directions
 from ..._runtime import MatrixLike
 from .._texts import check_texts
 from ._estimator import SentenceEncoder
-from ._rows import encode_distinct, unit_rows
+from ._rows import encode_distinct
 
 #: Wider sparse rows are folded to this width, which moves cosines by about its inverse root.
 _MAX_SPARSE_WIDTH = 2048
@@ -88,7 +89,7 @@ class EncoderAdapter(TransformerMixin, BaseEstimator):
             )
         if not (finite := np.isfinite(rows).all(axis=1)).all():
             raise ValueError(f"{source} gave NaN or infinity for {texts[finite.argmin()][:60]!r}.")
-        return unit_rows(rows)
+        return directions(rows)
 
 
 def _has(encoder: Any, method: str) -> bool:

@@ -13,13 +13,13 @@ import onnx
 from safetensors.numpy import load_file
 from threadpoolctl import ThreadpoolController
 
+from ..._blended import directions
 from ..._runtime import local_workers
 from ._bert import bert_graph
 from ._files import Source, find_weights
 from ._network import Network, external_files
 from ._pooling import POOLINGS
 from ._quantize import quantize
-from ._rows import unit_rows
 from ._settings import Settings, read_json, read_settings
 from ._tokens import Tokenizer
 
@@ -51,7 +51,7 @@ class SentenceModel:
         self._tokenizer = Tokenizer(folder / "tokenizer.json", settings)
         self._settings = settings
         self._layers = [
-            _dense(at) if kind == "Dense" else unit_rows for kind, at in settings.layers
+            _dense(at) if kind == "Dense" else directions for kind, at in settings.layers
         ]
         probes = [np.array([self._tokenizer(text)]) for text in _PROBES]
         try:
@@ -106,7 +106,7 @@ class SentenceModel:
             raise ValueError("The model gave NaN or infinity.")
         for layer in self._layers:
             vectors = layer(vectors)
-        return unit_rows(vectors[:, : self._settings.max_width])
+        return directions(vectors[:, : self._settings.max_width])
 
 
 _opening = threading.Lock()

@@ -5,12 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 
-def unit_rows(rows: np.ndarray) -> np.ndarray:
-    """Return float32 rows of length one. Rows of zeros stay so."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))[:, None]
-    return np.divide(rows, lengths, out=np.zeros(rows.shape, np.float32), where=lengths > 0)
-
-
 def encode_distinct(
     texts: list[str], encode: Callable[[list[str]], np.ndarray], width: int
 ) -> np.ndarray:
