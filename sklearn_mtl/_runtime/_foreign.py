@@ -5,6 +5,11 @@ from typing import Any
 from numba.core.cgutils import get_or_insert_function
 from numba.core.codegen import JITCodeLibrary as JITCodeLibrary
 from numba.core.compiler import Compiler as Compiler
+from numba.core.targetconfig import ConfigStack as ConfigStack
+from numba.core.typed_passes import IRLegalization as IRLegalization
+from numba.core.typed_passes import NopythonRewrites as NopythonRewrites
+from numba.core.types.functions import BaseFunction as BaseFunction
+from numba.core.untyped_passes import InlineClosureLikes as InlineClosureLikes
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.np.unsafe.ndarray import to_fixed_tuple
 from sklearn import get_config

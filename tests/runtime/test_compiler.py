@@ -45,6 +45,14 @@ def test_a_lean_kernel_and_its_helper():
     assert gc.isenabled()
 
 
+def test_other_compiled_code_is_typed_by_numba_alone():
+    assert lean_kernel(_total)(np.arange(5, dtype=np.float32)) == 7
+    assert _compiler.BaseFunction.get_call_type is _compiler._type_call
+    known = dict(_compiler._typed_calls)
+    assert numba.njit(_total)(np.arange(5, dtype=np.int16)) == 7
+    assert _compiler._typed_calls == known
+
+
 def test_a_lean_kernel_may_not_allocate():
     with pytest.raises(NumbaError, match="NRT"):
         lean_kernel(_copy)(np.ones(1))

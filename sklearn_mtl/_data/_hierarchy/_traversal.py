@@ -18,7 +18,8 @@ def _search(
     while head < tail and (goal < 0 or steps[goal] < 0):
         node = queue[head]
         head += 1
-        for neighbor in indices[indptr[node] : indptr[node + 1]]:
+        for place in range(indptr[node], indptr[node + 1]):
+            neighbor = indices[place]
             if steps[neighbor] < 0:
                 queue[tail], steps[neighbor] = neighbor, steps[node] + 1
                 tail += 1

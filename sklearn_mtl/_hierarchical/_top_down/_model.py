@@ -16,8 +16,6 @@ from ._tree import Tree
 # For a batch of rows, or for every class, scoring all the branches of a small tree is faster than
 # finding the weights of those that the search opens. A wider beam opens more of them.
 _MIN_BATCH, _BRANCHES_PER_BEAM, _MOST_BRANCHES = 8, 400, 4000
-_UNKNOWN = np.empty((0, 0))
-_NO_ROWS = np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +62,8 @@ class Model:
         classes = np.empty((n_rows, k), np.int64)
         scores = np.empty((n_rows, k or len(tree.class_nodes)))
         n_opened = _search.search(
-            all_scores(X, coef, self.intercept) if scores_all else _UNKNOWN,
-            _NO_ROWS if scores_all else as_rows(X),
+            all_scores(X, coef, self.intercept) if scores_all else None,
+            None if scores_all else as_rows(X),
             (coef.indptr, coef.indices, coef.data),
             self.intercept,
             tree.starts,
@@ -76,6 +74,7 @@ class Model:
             only_likely,
             classes,
             scores,
+            _search.room_to_search(len(tree.targets), len(tree.starts) - 1),
         )
         return classes, scores, n_opened
 
@@ -91,6 +90,7 @@ class Model:
             forks.astype(np.int64),
             branches,
             scores,
+            _search.room_to_score(len(self.intercept)),
         )
         return branches, scores
 

@@ -10,12 +10,11 @@ classes are certain.
 """
 
 import math
-from heapq import heappop, heappush
 
 import numpy as np
 
 from ..._engine import prefetch
-from ..._runtime import Array, Rows, inlined, kernel
+from ..._runtime import Array, Rows, inlined, lean_kernel
 
 #: The score of the classes that a search does not reach. Those that it reaches score higher.
 UNREACHED = -1e6
@@ -29,7 +28,7 @@ def _log_expit(x: float) -> float:
     return min(x, 0.0) - math.log1p(math.exp(-abs(x)))
 
 
-@kernel
+@inlined
 def _score_branches(
     rows: Rows,
     i: int,
@@ -109,10 +108,51 @@ def _rank(classes: Array, scores: Array, label: int, score: float) -> None:
         place -= 1
 
 
-@kernel
+@inlined
+def _precedes(cost: float, key: int, other_cost: float, other_key: int) -> bool:
+    return cost < other_cost or (cost == other_cost and key < other_key)
+
+
+@inlined
+def _enqueue(costs: Array, keys: Array, size: int, cost: float, key: int) -> None:
+    """Add to a heap of ``size`` entries, which has the least cost first."""
+    place = size
+    while place and _precedes(cost, key, costs[(place - 1) >> 1], keys[(place - 1) >> 1]):
+        costs[place], keys[place] = costs[(place - 1) >> 1], keys[(place - 1) >> 1]
+        place = (place - 1) >> 1
+    costs[place], keys[place] = cost, key
+
+
+@inlined
+def _dequeue(costs: Array, keys: Array, size: int) -> None:
+    """Drop the first entry of a heap, which leaves ``size``."""
+    cost, key, place = costs[size], keys[size], 0
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        if _precedes(costs[child + 1], keys[child + 1], costs[child], keys[child]):
+            child += 1  # If this is the entry that is being placed, the test below ends the loop.
+        if not _precedes(costs[child], keys[child], cost, key):
+            break
+        costs[place], keys[place] = costs[child], keys[child]
+        place = child
+    costs[place], keys[place] = cost, key
+
+
+def room_to_score(n_branches: int) -> tuple[Array, Array]:
+    """Return the work arrays of `best_branches`."""
+    return np.empty(n_branches), np.empty((_TOGETHER, 3), np.uint64)
+
+
+def room_to_search(n_branches: int, n_forks: int) -> tuple[Array, ...]:
+    """Return the work arrays of `search`. No branch enters its queue twice."""
+    size = n_branches + 1
+    return *room_to_score(2 * size), np.empty(size, np.int64), np.zeros((2, n_forks + 1), np.int64)
+
+
+@lean_kernel
 def search(
-    known: Array,
-    rows: Rows,
+    known: Array | None,
+    rows: Rows | None,
     by_feature: Rows,
     intercepts: Array,
     starts: Array,
@@ -123,17 +163,18 @@ def search(
     only_likely: bool,
     classes: Array,
     scores: Array,
+    room: tuple[Array, ...],
 ) -> int:
     """Fill each row of ``classes`` and ``scores`` with the best classes; return the forks opened.
 
-    ``known`` has each row's score for every branch. If it is empty, ``rows`` are scored as needed.
+    Either ``known`` has each row's score for every branch, or ``rows`` are scored as needed.
     If ``classes`` has no columns, ``scores`` has one for every class. With ``multi_label``, forks
     with P above a half are opened even if the beam is full. With ``only_likely``, others are
     opened only as far as it takes to find the best class.
     """
-    local, spans = np.empty(len(targets)), np.empty((_TOGETHER, 3), np.uint64)
-    last_visit, n_opened = np.zeros(len(starts), np.int64), np.zeros(len(starts), np.int64)
-    queue, visit, total = [(0.0, 0, 0)], 0, 0
+    reals, spans, keys, counts = room
+    costs, local, last_visit, n_opened = reals, reals[len(keys) :], counts[0], counts[1]
+    visit = total = 0
     for i in range(len(scores)):
         for place in range(scores.shape[1]):
             scores[i, place] = UNREACHED
@@ -143,10 +184,11 @@ def search(
         for width in (beam, 1):
             greedy = width == 1 and not multi_label
             visit, deepest, arrived, bound = visit + 1, 0, False, -np.inf
-            queue.clear()
-            queue.append((0.0, 0, 0))
-            while queue:
-                cost, fork, depth = heappop(queue)
+            costs[0], keys[0], n_queued = 0.0, 0, 1  # A key holds a fork above its depth.
+            while n_queued:
+                cost, fork, depth = costs[0], keys[0] >> 32, keys[0] & 0xFFFFFFFF
+                n_queued -= 1
+                _dequeue(costs, keys, n_queued)
                 if -cost < bound:
                     break
                 is_full = n_opened[depth] >= width and not (multi_label and -cost > _EVEN_ODDS)
@@ -156,10 +198,10 @@ def search(
                 n_opened[depth] += 1
 
                 first, stop = starts[fork], starts[fork + 1]
-                if len(known):
+                if known is not None:
                     for at in range(np.uint64(stop - first)):
                         local[at] = known[i, np.uint64(first) + at]
-                else:
+                if rows is not None:
                     _score_branches(rows, i, by_feature, intercepts, first, stop, spans, local)
                 best = _best_place(local, stop - first)
                 for turn in range(stop - first):
@@ -173,7 +215,10 @@ def search(
                         continue
                     log_p = _log_expit(margin) - cost
                     if target >= 0:
-                        heappush(queue, (-log_p, target, depth + 1))
+                        _enqueue(
+                            costs, keys, n_queued, -log_p, (np.int64(target) << 32) + depth + 1
+                        )
+                        n_queued += 1
                         continue
                     odds = log_p - math.log(-math.expm1(min(log_p, -1e-300))) if cost else margin
                     # NaN, from scores that overflow, fails the comparison.
@@ -194,7 +239,7 @@ def search(
     return total
 
 
-@kernel
+@lean_kernel
 def best_branches(
     rows: Rows,
     by_feature: Rows,
@@ -204,9 +249,10 @@ def best_branches(
     forks: Array,
     branches: Array,
     scores: Array,
+    room: tuple[Array, Array],
 ) -> None:
     """Find the best branch of ``forks[j]`` for row ``chosen[j]``, and its score."""
-    local, spans = np.empty(len(intercepts)), np.empty((_TOGETHER, 3), np.uint64)
+    local, spans = room
     for j, fork in enumerate(forks):
         first, stop = starts[fork], starts[fork + 1]
         _score_branches(rows, chosen[j], by_feature, intercepts, first, stop, spans, local)

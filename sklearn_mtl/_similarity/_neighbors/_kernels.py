@@ -254,10 +254,12 @@ def look_up(
                 if is_complete or not length:
                     break
                 floor = 1.0
-                for i, row in enumerate(rows):
+                for i in range(len(rows)):
+                    row = rows[i]
                     dot = dots[row] + _row_product(common, row, spread)
                     floor, best[i] = min(floor, dot / (norm + norms[row] - dot)), VACANT
-            dots[:], spread[:] = 0, 0
+            _clear(dots)
+            _clear(spread)
             continue
 
         # References that share nothing with the query matter only until it has k as good.
@@ -268,13 +270,21 @@ def look_up(
             dots[row] = 0
             if similarity > best[0] and row != own:
                 _replace_worst(best, rows, similarity, row)
-        for feature in indices[indptr[q] : indptr[q + 1]]:
+        for j in range(indptr[q], indptr[q + 1]):
+            feature = indices[j]
             for p in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
                 other = posted[p]
                 similarity = dots[other] / (norm + norms[other] - dots[other])
                 dots[other] = 0
                 if _better(similarity, other, best[0], rows[0]) and similarity > 0 and other != own:
                     _replace_worst(best, rows, similarity, np.int64(other))
+
+
+@inlined
+def _clear(values: Array) -> None:
+    """Do ``values[:] = 0``, which takes numba far longer to compile."""
+    for i in range(len(values)):
+        values[i] = 0
 
 
 @inlined

@@ -45,6 +45,9 @@ _MIN_DENSITY = 0.03
 _TILE_SIZE = 2**21
 #: Look up this many queries or fewer, or blocks in which a reference value meets this many.
 _FEW_QUERIES, _FEW_MEETINGS = 16, 2
+#: Below this many queries times stored values, a scan saves milliseconds and takes a second to
+#: compile. Single queries need the look-up anyway.
+_MIN_SCANNED_WORK = 2**25
 #: A look-up may treat a feature as common if one in this many references has it, and this many.
 _COMMON_RATIO, _FEWEST_COMMON = 16, 100
 #: The common features' greatest share of the squared norms. More would loosen the bound.
@@ -212,7 +215,7 @@ class References:
 
 def _meets_little(queries: Sparse, references: Sparse) -> bool:
     """Tell whether a value of the references meets so few queries that scanning it is a waste."""
-    if queries.shape[0] <= _FEW_QUERIES:
+    if queries.shape[0] <= _FEW_QUERIES or queries.shape[0] * references.nnz < _MIN_SCANNED_WORK:
         return True
     sample = references.indices[:: references.nnz // 4096 + 1]
     n_met = np.bincount(queries.indices, minlength=queries.shape[1])[sample].sum()
