@@ -56,12 +56,25 @@ def break_ties(probabilities: Array, scores: Array) -> Array:
 
 def top_k(scores: Array, k: int) -> tuple[Array, Array]:
     """Return the columns and values of each row's k best scores. Earlier columns win ties."""
-    if k > 64:  # The kernel's insertion sort would lose to a full sort.
-        columns = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    if k > 64:  # The kernel's insertion sort would be slower.
+        columns = _least(-scores, k)
     else:
         columns = np.empty((len(scores), k), np.intp)
         _select(scores, columns)
     return columns, scores[np.arange(len(scores))[:, None], columns]
+
+
+def _least(costs: Array, k: int) -> Array:
+    """Return the first k columns of a stable argsort, without sorting the rest if it can."""
+    if 2 * k > costs.shape[1]:
+        return np.argsort(costs, axis=1, kind="stable")[:, :k]
+    is_kept = costs <= np.partition(costs, k - 1, axis=1)[:, [k - 1]]
+    for i in np.flatnonzero(np.count_nonzero(is_kept, axis=1) != k):  # Ties at the last place.
+        is_kept[i] = False
+        is_kept[i, np.argsort(costs[i], kind="stable")[:k]] = True
+    places = np.flatnonzero(is_kept).reshape(-1, k)
+    order = np.argsort(costs.take(places), axis=1, kind="stable")
+    return np.take_along_axis(places, order, axis=1) % costs.shape[1]
 
 
 # Positions are unsigned below. That spares numba's test for negative indices, so loops vectorise.

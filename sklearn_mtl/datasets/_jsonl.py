@@ -1,8 +1,11 @@
 """Labelled texts in JSON Lines files."""
 
 import json
+from typing import Any
 
 from ._text import BadLine, Source, open_text
+
+_DECODER = json.JSONDecoder()
 
 
 def load_text_corpus(
@@ -53,13 +56,37 @@ def _parse(
     line: str, number: int, text_field: str, label_field: str
 ) -> tuple[str, list[str | int]]:
     try:
-        record = json.loads(line)
+        record = _decode(line)
     except json.JSONDecodeError as error:
         raise BadLine(
             number, f"expected one JSON object on each line ({error.msg}, column {error.pos + 1})."
         ) from None
     if not isinstance(record, dict):
         raise BadLine(number, f"expected one JSON object on each line; got {record!r:.60}.")
+    try:
+        text, labels = record[text_field], record[label_field]
+    except KeyError:
+        text, labels = _ignoring_case(record, number, text_field, label_field)
+    if not isinstance(text, str):
+        raise BadLine(number, f"{text_field!r} must be a string; got {text!r:.60}.")
+    if not isinstance(labels, list):
+        labels = [labels]
+    for label in labels:
+        if type(label) not in (str, int):
+            raise BadLine(number, f"labels must be strings or integers; got {label!r:.60}.")
+    return text, labels
+
+
+def _decode(line: str) -> Any:
+    """Do as `json.loads`, which spends half of a short line's time looking for spaces around it."""
+    if line[0] == "{":
+        record, end = _DECODER.raw_decode(line)
+        if line[end:] == "\n":
+            return record
+    return json.loads(line)
+
+
+def _ignoring_case(record: dict, number: int, text_field: str, label_field: str) -> list[Any]:
     keys = {key.lower(): key for key in record}
     found = [
         name if name in record else keys.get(name.lower()) for name in (text_field, label_field)
@@ -70,12 +97,4 @@ def _parse(
             f"expected the fields {text_field!r} and {label_field!r}; got {list(record)}. Name "
             "two of these as text= and labels=.",
         )
-    text, labels = map(record.get, found)
-    if not isinstance(text, str):
-        raise BadLine(number, f"{text_field!r} must be a string; got {text!r:.60}.")
-    if not isinstance(labels, list):
-        labels = [labels]
-    for label in labels:
-        if type(label) not in (str, int):
-            raise BadLine(number, f"labels must be strings or integers; got {label!r:.60}.")
-    return text, labels
+    return [record[name] for name in found]

@@ -12,6 +12,7 @@ from scipy.special import expit
 from sklearn import config_context
 
 from sklearn_mtl import STLClassifier
+from sklearn_mtl._base import _scoring
 
 from ..oracles import dense, small_corpora
 
@@ -54,6 +55,14 @@ def test_top_k_breaks_ties_by_class_order(seed, k):
     labels, values = model.predict_top_k(scores, k)
     assert_array_equal(labels, 2 * best)
     assert_array_equal(values, np.take_along_axis(scores, best, axis=1))
+
+
+@pytest.mark.parametrize("n_values", [3, 300, 10**6])
+def test_top_k_of_many_more_classes(n_values):
+    scores = np.random.default_rng(0).integers(n_values, size=(20, 400)).astype(float)
+    scores[0, 10:] = -np.inf
+    best = [sorted(range(400), key=lambda c: -row[c])[:100] for row in scores]
+    assert _scoring.top_k(scores, 100)[0].tolist() == best
 
 
 def test_top_k_of_two_classes():
