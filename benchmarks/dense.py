@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
 import sklearn_mtl
-from sklearn_mtl import SentenceEncoder, STLClassifier
+from sklearn_mtl import NgramVectorizer, SentenceEncoder, STLClassifier
 from sklearn_mtl.datasets import load_text_corpus
 
 from . import corpora
@@ -91,6 +91,16 @@ def fit_time(name, columns):
     return best_time(lambda: model.fit(X, y), 2)
 
 
+@cache
+@threadpool_limits.wrap(1)
+def mixed_times(name):
+    """Time default fits on TF-IDF, on the vectors, and on both in one sparse matrix."""
+    vectors, y = embedded(name, "train")
+    words, model = NgramVectorizer().fit_transform(read(name, "train")[0]), STLClassifier()
+    parts = words, vectors, sp.hstack([words, vectors], "csr")
+    return [best_time(lambda X=X: model.fit(X, y), 2) for X in parts]
+
+
 def run(arguments, cache_folder, checkout=CHECKOUT):
     more = {"NUMBA_CACHE_DIR": cache_folder, "PYTHONPATH": str(checkout), "OMP_NUM_THREADS": "1"}
     command = [sys.executable, *arguments]
@@ -116,6 +126,11 @@ class Embeddings:
         (_, ours), (_, theirs) = race(name)
         return ours - theirs
 
+    def track_cost_of_mixing(self, name):
+        words, vectors, both = mixed_times(name)
+        return both / (words + vectors)
+
+    track_cost_of_mixing.unit = "times the two fits apart"
     track_speedup.unit = "times faster"
     track_accuracy_gained.unit = "points"
 
@@ -148,6 +163,7 @@ def main(others):
             f"{name}, MiniLM: {ours:.2f} s and {accuracy:.2f}% against LogisticRegression's "
             f"{peer:.2f} s and {peer_accuracy:.2f}%: {peer / ours:.1f}x"
         )
+        print("  TF-IDF {:.2f} s, vectors {:.2f} s, both {:.2f} s".format(*mixed_times(name)))
     for name in UnscaledColumns.params[0]:
         costs = (f"{c} {UnscaledColumns().track_cost(name, c):.1f}x" for c in COLUMNS)
         print(f"{name}, TF-IDF: {fit_time(name, None):.2f} s. With", ", ".join(costs))

@@ -18,9 +18,10 @@ from functools import partial
 
 import numpy as np
 
-from .._runtime import Array
+from .._runtime import Array, Rows
 from . import _lanes, _losses
 from ._design import Design
+from ._heavy import Split
 from ._lanes import as_lanes
 from ._schedule import FOCUS_SHARE, OPENING_SHARE, Schedule, Step, opening_visits
 from ._sweeps import draw_order, multiply_transposed, plan_visits, sweep
@@ -62,7 +63,7 @@ class DualAscent:
         self._random = np.random.default_rng(seed)
         n_rows, width = block.costs.shape
         self.gaps, self.passes = np.full(width, np.inf), 0.0
-        self._split = split = design.split
+        self._split = split = design.host_split
         n_coordinates, n_heavy = design.shape[1], len(split.scales)
         # During sweeps `sums` is the light part of the point, and the heavy part follows it.
         weights = _lanes.zeros(n_coordinates + n_heavy, width)
@@ -73,15 +74,15 @@ class DualAscent:
         self._order = np.empty(2 * n_rows, np.int64)
         arrays = block.costs, block.offsets, self._duals, weights, self._lags, self._relevance
         self._lanes = tuple(map(as_lanes, (*arrays, self._totals)))
-        if design.is_dense:
+        if is_tiled := isinstance(split.rows, np.ndarray):
             room = np.zeros(TILE, np.int64), np.zeros((TILE, TILE), np.float32)
             scratch = as_lanes(_lanes.zeros(TILE, width))
-            self._kernel = partial(sweep_tiles, split.rows, *room, scratch)
+            self._kernel = partial(sweep_tiles, split.rows, *_rest(split), *room, scratch)
         else:
             rows = split.rows.indptr, split.rows.indices, split.rows.data
             self._kernel = partial(sweep, rows, split.light_norms, split.support, split.values)
         self._leaps = Leaps(block, split)
-        self._mobility = np.ones(len(weights) if design.is_dense else n_heavy, np.float32)
+        self._mobility = np.ones(split.rows.shape[1] if is_tiled else n_heavy, np.float32)
         self._catch_up = np.where(split.scales < 1, _UNSCALED_CATCH_UP * split.scales, CATCH_UP)
         self._damping = -1.0  # That which the mobility was last set for.
         if block.start is None:
@@ -165,13 +166,13 @@ class DualAscent:
 
     def _light_sums(self, factors: Array) -> Array:
         """Return the light part of ``rows.T @ factors``."""
-        rows = self._split.rows
-        if self._design.is_dense:
-            return rows[:, : len(self.sums)].T @ factors
-        sums = _lanes.zeros(*self.sums.shape)
-        arrays = rows.indptr, rows.indices, rows.data
-        multiply_transposed(arrays, as_lanes(factors), as_lanes(sums))
-        sums[self._split.support] = 0
+        split, sums = self._split, _lanes.zeros(*self.sums.shape)
+        is_tiled = isinstance(split.rows, np.ndarray)
+        if split.rest or not is_tiled:
+            rows = split.rest[0] if split.rest else split.rows
+            arrays = rows.indptr, rows.indices, rows.data
+            multiply_transposed(arrays, as_lanes(factors), as_lanes(sums))
+        sums[split.support] = split.rows[:, : len(split.support)].T @ factors if is_tiled else 0
         return sums
 
     def _open(self) -> None:
@@ -230,6 +231,15 @@ class DualAscent:
             self._block.loss, self._lanes, order, update, self._mobility, catch_up, self._notes
         )
         self.passes += len(order) / len(self._visits)
+
+
+def _rest(split: Split) -> tuple[Rows, Array]:
+    """Return the sparse entries beside dense rows, and their norms, as `sweep_tiles` takes them."""
+    if split.rest is None:
+        nothing = np.empty(0, np.int32), np.empty(0, np.float32)
+        return (nothing[0], *nothing), nothing[1]
+    rows, norms = split.rest
+    return (rows.indptr, rows.indices, rows.data), norms
 
 
 def _inner(left: Array, right: Array) -> Array:

@@ -55,6 +55,12 @@ def require_design(corpora: Sequence[Matrix], mixing: Array | None, is_dense: bo
     require(note("building", needed), "the solver's copy of X", LESS_DATA)
 
 
+def require_mixed(rows: Matrix, width: int) -> None:
+    """Check the copy of sparse rows in which ``width`` columns are dense."""
+    needed = 6 * width * rows.shape[0] + 3 * ENTRY_BYTES * max(rows.size - width * rows.shape[0], 0)
+    require(needed, "the solver's copy of X's dense columns", LESS_DATA)
+
+
 def require_newton(rows: Matrix, n_tasks: int) -> None:
     """Check the float64 arrays of Newton's method."""
     needed = 8 * n_tasks * (13 * rows.shape[0] + 9 * rows.shape[1])

@@ -1,15 +1,18 @@
 """The few *heavy* directions that hold much of the rows' squared norms, split from the rest.
 
 In sparse rows they are the intercept and any unscaled columns, such as a length or a year. In dense
-rows they are the first principal axes. Dual ascent is slow along them unless it treats them apart.
-The directions are orthonormal, so the split changes neither the penalty nor the optimum.
+rows, and in dense columns beside sparse ones, they are the first principal axes. Dual ascent is
+slow along them unless it treats them apart. The directions are orthonormal, so the split changes
+neither the penalty nor the optimum.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
 from .._runtime import Array, Matrix, Sparse, squared
+from ._footprint import require_mixed
 
 #: As in dual.cu.
 MAX_HEAVY = 4
@@ -23,6 +26,10 @@ _N_AXES = 64
 _ROUNDING = 1e-15
 _SAMPLE = 1000
 _CHUNK = 512
+#: Sparse rows have a dense part if this many columns have entries in the share `_FULL` of them.
+_MIXED_WIDTH, _FULL = 32, 0.9
+#: Fewer rows do not repay finding its axes.
+_MIXED_ROWS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +49,8 @@ class Split:
     values: Array
     #: The factor that brings an unscaled direction's mean square down to the light part's; else 1.
     scales: Array
+    #: Beside dense ``rows``: CSR with the later coordinates' entries, and their squared norms.
+    rest: tuple[Sparse, Array] | None = None
 
     @property
     def is_unscaled(self) -> bool:
@@ -50,9 +59,27 @@ class Split:
 
 def split_rows(rows: Matrix, squared_norms: Array) -> Split:
     """Split float32 rows, by the directions of a sample of them."""
-    return (
-        _split_dense(rows) if isinstance(rows, np.ndarray) else _split_sparse(rows, squared_norms)
-    )
+    if isinstance(rows, np.ndarray):
+        return _split_dense(rows, rows.shape[1])
+    return _split_sparse(rows, squared_norms)
+
+
+def split_mixed(rows: Sparse) -> Split | None:
+    """Split rows whose first coordinates, the most frequent, are nearly full; else return None."""
+    if rows.shape[0] < _MIXED_ROWS or rows.nnz < _MIXED_WIDTH * rows.shape[0]:
+        return None
+    sample = _sample(rows)
+    counts = np.bincount(sample.indices)
+    width = int(np.argmin(np.append(counts, 0) >= _FULL * sample.shape[0]))
+    if width < _MIXED_WIDTH or 2 * counts[:width].sum() < sample.nnz:
+        return None
+    if (_unscaled(_masses(rows)) >= width).any():
+        return None
+    require_mixed(rows, width)
+    later = np.flatnonzero(rows.indices >= width)
+    indptr = later.searchsorted(rows.indptr).astype(rows.indptr.dtype)
+    rest = sp.csr_array((rows.data[later], rows.indices[later], indptr), rows.shape)
+    return _split_dense(rows, width, (rest, squared(rest, np.float32).sum(axis=1)))
 
 
 def _sample(rows: Matrix) -> Matrix:
@@ -110,9 +137,13 @@ def _split_sparse(rows: Sparse, squared_norms: Array) -> Split:
     return Split(rows, light_norms, support, directions, values, _scales(values, light_norms))
 
 
-def _split_dense(rows: Array) -> Split:
-    n_rows, width = rows.shape
-    sample = _sample(rows).astype(np.float64)
+def _split_dense(rows: Matrix, width: int, rest: tuple[Sparse, Array] | None = None) -> Split:
+    """Split the first ``width`` coordinates. ``rest`` has the others."""
+
+    def dense(part: Matrix) -> Array:
+        return part if rest is None else part[:, :width].toarray()
+
+    n_rows, sample = rows.shape[0], dense(_sample(rows)).astype(np.float64)
     directions = _principal_axes(sample, min(_N_AXES, width // 4, len(sample) // 4 + 1))
     # What is left of an unscaled row is a small difference of large numbers.
     is_unscaled = np.square(sample @ directions[:, 0]).mean() > _UNSCALED
@@ -121,11 +152,11 @@ def _split_dense(rows: Array) -> Split:
     light, values = both[:, :width], both[:, width:]
     for start in range(0, n_rows, _CHUNK):
         chunk = slice(start, start + _CHUNK)
-        values[chunk] = along = rows[chunk] @ axes
-        np.subtract(rows[chunk], along @ axes.T, out=light[chunk])
-    light_norms = np.einsum("ij,ij->i", light, light)
+        values[chunk] = along = (part := dense(rows[chunk])) @ axes
+        np.subtract(part, along @ axes.T, out=light[chunk])
+    light_norms = np.einsum("ij,ij->i", light, light) + (0 if rest is None else rest[1])
     scales = _scales(values, light_norms)
-    return Split(both, light_norms, np.arange(width), directions, values, scales)
+    return Split(both, light_norms, np.arange(width), directions, values, scales, rest)
 
 
 def _principal_axes(sample: Array, n_axes: int) -> Array:

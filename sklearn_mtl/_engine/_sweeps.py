@@ -40,7 +40,7 @@ def row_dot(rows: Rows, i: int, weights: Array, next_i: int) -> Any:
 
 
 @inlined
-def _row_add(rows: Rows, i: int, step: Any, weights: Array) -> None:
+def row_add(rows: Rows, i: int, step: Any, weights: Array) -> None:
     """Add ``step`` times ``rows[i]`` to ``weights``."""
     indptr, indices, data = rows
     start, stop = _span(indptr, i)
@@ -59,7 +59,7 @@ def multiply(rows: Rows, weights: Array, out: Array) -> None:
 def multiply_transposed(rows: Rows, factors: Array, out: Array) -> None:
     """Add ``rows.T @ factors`` to ``out``."""
     for i in range(len(factors)):
-        _row_add(rows, i, load(factors, i), out)
+        row_add(rows, i, load(factors, i), out)
 
 
 @inlined
@@ -152,7 +152,7 @@ def sweep(
         if not update:
             continue
         if np.any(abs(step) > 0.0):
-            _row_add(rows, i, step, weights)
+            row_add(rows, i, step, weights)
         for h in range(len(lags)):
             move_heavy(weights, lags, h, step * heavy_values[i, h], mobility[h], catch_up[h])
             store(weights, support[h], zero_like(weights))

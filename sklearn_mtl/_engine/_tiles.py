@@ -3,25 +3,29 @@
 A visit to one dense row is bound by reading and writing all weights. A *tile* of rows shares that
 traffic, as in a matrix product. Its steps are still taken one after another: each moves the scores
 of the later rows by their inner product with its own.
+
+Rows may also have sparse entries, which are visited as `sweep` does. The weights are then those of
+the dense coordinates, the sparse ones and the heavy directions, in that order.
 """
 
 import numpy as np
 from numba.extending import register_jitable
 
-from .._runtime import Array, inlined, lean_kernel
+from .._runtime import Array, Rows, inlined, lean_kernel
 from ._lanes import CACHE_LINE, load, prefetch, store, zero_like
-from ._sweeps import Lanes, move_heavy, visit
+from ._sweeps import Lanes, move_heavy, row_add, row_dot, visit
 
 TILE = 4
 
 
 @inlined
-def _score(rows: Array, tile: Array, weights: Array, out: Array) -> None:
-    """Set ``out = rows[tile] @ weights``."""
+def _score(rows: Array, tile: Array, weights: Array, n_heavy: int, out: Array) -> None:
+    """Set ``out = rows[tile] @ weights``, without the sparse coordinates' weights."""
     x0, x1, x2, x3 = rows[tile[0]], rows[tile[1]], rows[tile[2]], rows[tile[3]]
     s0 = s1 = s2 = s3 = zero_like(weights)
-    for j in range(len(weights)):
-        w = load(weights, j)
+    n_light, n_sparse = len(x0) - n_heavy, len(weights) - len(x0)
+    for j in range(len(x0)):
+        w = load(weights, j if j < n_light else j + n_sparse)
         s0, s1, s2, s3 = s0 + w * x0[j], s1 + w * x1[j], s2 + w * x2[j], s3 + w * x3[j]
     store(out, 0, s0)
     store(out, 1, s1)
@@ -58,7 +62,7 @@ def _add(
     """Add ``rows[tile].T @ steps`` to the weights and their lags."""
     x0, x1, x2, x3 = rows[tile[0]], rows[tile[1]], rows[tile[2]], rows[tile[3]]
     s0, s1, s2, s3 = load(steps, 0), load(steps, 1), load(steps, 2), load(steps, 3)
-    n_light = len(weights) - len(lags)
+    n_light = len(x0) - len(lags)
     for j in range(n_light):
         store(weights, j, load(weights, j) + s0 * x0[j] + s1 * x1[j] + s2 * x2[j] + s3 * x3[j])
     for h in range(len(lags)):
@@ -70,6 +74,8 @@ def _add(
 @lean_kernel
 def sweep_tiles(
     rows: Array,
+    rest: Rows,
+    rest_norms: Array,
     tile: Array,
     coupling: Array,
     scratch: Array,
@@ -81,16 +87,19 @@ def sweep_tiles(
     catch_up: Array,
     notes: Array,
 ) -> None:
-    """Do as `sweep` does. ``tile``, ``coupling`` and ``scratch`` are room for `TILE` rows."""
+    """Do as `sweep` does. ``tile``, ``coupling`` and ``scratch`` are room for `TILE` rows.
+
+    ``rest`` has the rows' sparse entries, unless their ``rest_norms`` are empty.
+    """
     costs, _, duals, weights, lags, _, _ = lanes
-    width, k = len(weights), 0
+    width, k = rows.shape[1], 0
     while k < len(order):
         n_found = 0
         while k < len(order) and n_found < TILE:
             tile[n_found] = order[k]
             n_found += 1 if np.any(abs(load(costs, order[k])) > 0.0) else 0
             k += 1
-        _score(rows, tile, weights, scratch)
+        _score(rows, tile, weights, len(lags), scratch)
         if update:
             _couple(rows, tile, mobility, coupling)
 
@@ -103,10 +112,16 @@ def sweep_tiles(
                 prefetch(rows, p)
             step = zero_like(weights)
             if r < n_found:
-                score = load(scratch, r)
+                i, score, squared_norm = tile[r], load(scratch, r), coupling[r, r]
+                if len(rest_norms):
+                    upcoming = tile[r + 1] if r + 1 < n_found else order[min(k, len(order) - 1)]
+                    score = score + row_dot(rest, i, weights, upcoming)
+                    squared_norm += rest_norms[i]
                 for earlier in range(r if update else 0):
                     score = score + load(scratch, earlier) * coupling[r, earlier]
-                step = visit(loss, lanes, tile[r], score, coupling[r, r], update, notes)
+                step = visit(loss, lanes, i, score, squared_norm, update, notes)
+                if update and len(rest_norms):
+                    row_add(rest, i, step, weights)
             store(scratch, r, step)
         if update:
             _add(rows, tile, scratch, weights, lags, mobility, catch_up)

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.preprocessing import normalize
 
+from sklearn_mtl import STLClassifier
+from sklearn_mtl._engine import _heavy
 from sklearn_mtl._engine._block import Cancellation, Settings, lay_out, solve_block
 from sklearn_mtl._engine._design import make_design
 from sklearn_mtl._engine._dual import DualAscent
@@ -74,6 +76,35 @@ def test_the_gap_bounds_the_distance_to_the_optimum(kind, loss, tol):
         assert objective.excess(found[:, task] * units) <= dual.gaps[task] + 1e-5
 
 
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("extra", ["words", "words and a year", "nothing"])
+def test_vectors_beside_sparse_columns_reach_the_optimum(extra, loss, monkeypatch):
+    monkeypatch.setattr(_heavy, "_MIXED_ROWS", 0)
+    vectors, y = embeddings(203, 35, 10)
+    words = sp.random_array((203, 150), density=0.02 * (extra != "nothing"), rng=0)
+    rows, units = sp.hstack([words, vectors]).toarray(), np.ones(186)
+    if "year" in extra:
+        rows[:, 0], units[0] = columns(203)["year"][:, 0], 1000
+    weights, design = np.arange(203.0) % 3, make_design([sp.csr_array(rows)], 1.0)
+    assert design.host_split.rest[0].nnz <= words.nnz
+    tasks, found = one_vs_rest(y, 1.0, weights), np.zeros((186, 32))
+    cold = ascend(design, tasks, loss)
+    start = sp.csr_array(np.eye(186)[:, design.used] @ design.readout @ cold.sums[:, :10]).T
+    for dual in cold, ascend(design, replace(tasks, start=start.tocsr()), loss):
+        found[design.used] = design.readout @ dual.sums
+        signed = signs(y == 0)[:, None] * with_constant(rows) / units
+        objective = Objective(loss, signed, np.diag(units**-2), weights)
+        assert objective.excess(found[:, 0] * units) <= dual.gaps[0] + 1e-5
+
+
+def test_vectors_beside_phrases_are_not_counted_as_their_terms():
+    vectors, y = embeddings(300, 100, 10)
+    phrases = normalize(sp.random_array((300, 2000), density=0.002, format="csr", rng=0))
+    both = sp.hstack([phrases, vectors], "csr")
+    for rows in both, both.toarray():
+        assert STLClassifier().fit(rows, y).alpha_ == STLClassifier().fit(phrases, y).alpha_ == 0.01
+
+
 @settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.integers(0, 2**32 - 1), st.integers(1, 30), st.sampled_from([0.0, 1.0, 30.0]))
 def test_dense_designs_score_as_their_weights(seed, n_rows, constant):
@@ -88,7 +119,8 @@ def test_dense_designs_score_as_their_weights(seed, n_rows, constant):
     assert_allclose(design.rows.toarray(), expected[:, design.used], rtol=1e-6)
 
 
-def test_dense_rows_need_fewer_passes_and_no_sparse_copy():
+def test_dense_rows_need_fewer_passes_and_no_sparse_copy(monkeypatch):
+    monkeypatch.setattr(_heavy, "_MIXED_ROWS", np.inf)
     rows, y = embeddings(2000, 128, 32)
     tasks, design = one_vs_rest(y, 0.01, np.ones(2000)), make_design([rows], 1.0)
     as_sparse = ascend(make_design([sp.csr_array(rows)], 1.0), tasks, "log_loss")
