@@ -31,7 +31,7 @@ _RARITY_BONUS = 0.5
 #: With a fold of under this share of the rows, rare classes are favoured at a set price.
 _SMALL_FOLD = 0.1
 #: The share of the hits that it may cost, and what may then be added to the weight of smallness.
-_FAIR_PRICE, _SMALLNESS_BONUSES = 0.015, np.linspace(0, 8, 17)
+_FAIR_PRICE, _SMALLNESS_BONUSES = 0.01, np.linspace(0, 8, 17)
 _BATCH_SCORES = 2**19
 #: The most scores of held-out rows that are computed for calibration.
 _CALIBRATION_SCORES = 2**27
@@ -135,7 +135,8 @@ class Scorer:
         names, evidence, truth, importance = _contests(held_out, sizeless, among_all=True)
         start = np.array([self.weights[name] for name in names])
         sources = np.array([KINDS[name].source for name in names])
-        best = blend(evidence, truth, importance, start, sources)
+        # The start is known to be biased, so many rows may leave it far behind.
+        best = blend(evidence, truth, importance, start, sources, min(1, 300 / len(truth)))
         way = best + np.outer(_SMALLNESS_BONUSES, np.array(names) == "smallness")
         hits = _hits(evidence, truth, importance, way)
         weights = way[hits >= (1 - _FAIR_PRICE) * hits.max()][-1]

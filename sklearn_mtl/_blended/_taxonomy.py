@@ -143,7 +143,7 @@ class TaxonomyClassifier(ProportionsMixin, ExternalCorpusMixin, HierarchyMixin):
             Names or descriptions in the form of ``X``, and the label of each. A label may have
             several or none. Unless ``y`` is encoded, a named leaf without examples becomes a class.
         external, X_external, y_external
-            As in `AdaptiveTransferClassifier.fit`.
+            As in `AdaptiveTransferClassifier.fit`. The rows of ``external`` may be `Embedded` too.
 
         Returns
         -------
