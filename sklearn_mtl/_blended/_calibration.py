@@ -16,6 +16,8 @@ _BEND, _FLATTEST = -1.5, 0.01
 _BIN_GROWTH = 1.04
 #: This share of the best macro-F1 is as good.
 _NEARLY = 0.98
+#: The pull towards no effect of a row's traits on its temperature, in rows' worth of evidence.
+_TRAIT_CAUTION = 400.0
 
 
 def temper(scores: Array, tempering: Array, counts: Array | None = None) -> Array:
@@ -71,6 +73,30 @@ def best_tempering(
 
     bounds, options = [(-8, 4), (-1, 0)], {"ftol": 1e-5, "maxfun": 30}
     return minimize(objective, start, jac=True, bounds=bounds, options=options).x
+
+
+def best_sharpening(
+    logits: Array, is_hit: Array, traits: Array, row_weights: Array, counts: Array
+) -> tuple[Array, float]:
+    """Return w and c such that ``logits * exp(traits @ w + c)`` best foretell a row's hit.
+
+    ``logits`` and ``counts`` are as from `by_rank`, with 0 for the best class. The loss is the
+    log-loss of that class alone, since its probability decides which rows are accepted.
+    """
+    centre, spread = traits.mean(axis=0), traits.std(axis=0) + 1e-3
+    inputs = np.c_[(traits - centre) / spread, np.ones(len(traits))]
+    pulls, row_weights = np.r_[np.full(len(centre), _TRAIT_CAUTION), 1], row_weights / row_weights.mean()
+
+    def objective(weights: Array) -> tuple[float, Array]:
+        rivals = logits[:, 1:] * np.exp(np.minimum(inputs @ weights, 5))[:, None]
+        masses = counts[1:] * np.exp(rivals - rivals[:, :1])
+        against = rivals[:, 0] + np.log(totals := masses.sum(axis=1))
+        value = row_weights @ (np.logaddexp(0, against) - against * ~is_hit)
+        slopes = row_weights * (expit(against) - ~is_hit) * np.vecdot(masses, rivals) / totals
+        return value + pulls @ weights**2 / 2, slopes @ inputs + pulls * weights
+
+    found = minimize(objective, np.zeros(len(pulls)), jac=True, method="L-BFGS-B").x
+    return found[:-1] / spread, float(found[-1] - found[:-1] @ (centre / spread))
 
 
 def level_confidence(scores: Array, truth: Array, row_weights: Array, tempering: Array) -> Array:

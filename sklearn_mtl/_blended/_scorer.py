@@ -12,6 +12,7 @@ from ._blending import blend, fair_bonus
 from ._calibration import (
     NO_LINK,
     best_link,
+    best_sharpening,
     best_tempering,
     best_threshold,
     by_rank,
@@ -65,6 +66,9 @@ class _HeldOut:
 class Scorer:
     """Scores are log-probabilities with one label a row, and else log-odds less a threshold."""
 
+    #: The weight of each of `_traits` in the logarithm of a row's scale, and a constant.
+    _sharpening: tuple[dict[str, float], float] | None = None
+
     def __init__(self, training: Training, examples: Examples, context: Context) -> None:
         self._is_multi_label = training.labels.indicator_format is not None
         documents = examples.documents
@@ -73,7 +77,7 @@ class Scorer:
         self.weights = default_weights(has_vectors, not examples.is_name.all())
         borrows = context.names is not None or documents.features.size > documents.terms.size
         self._tempering = np.array(_TEMPERINGS[2 if has_vectors else borrows])
-        self._is_normalised = True
+        self._is_normalised, self._sharpening = True, None
         self._logistic, self._thresholds = np.array([1.0, 0, 0, 0, 0, 0, 0]), 0.0
         self._link = np.array(NO_LINK)
         if held_out := list(_held_out(training, examples, context)):
@@ -83,7 +87,8 @@ class Scorer:
             else:
                 if held_out[0].is_unseen.mean() < _SMALL_FOLD:
                     self._curb(held_out)
-                self._calibrate_softmax(held_out)
+                # Beside an encoder's time, that of the traits does not show.
+                self._calibrate_softmax(held_out, has_vectors)
         drafts = (
             held_out[-1].evidence.as_drafts(held_out[-1].is_unseen) if held_out else (None, None)
         )
@@ -100,7 +105,13 @@ class Scorer:
             terms = zip(self._logistic, _logistic_inputs(dict(kinds), self.weights)[1], strict=True)
             line = np.asarray(sum(weight * term for weight, term in terms))
             return log_odds(line, self._link) - self._thresholds
-        tempered = temper(_sum(kinds, self.weights), self._tempering)
+        if self._sharpening is None:
+            tempered = temper(_sum(kinds, self.weights), self._tempering)
+        else:
+            total, traits = _traits(dict(kinds), self.weights)
+            effects, constant = self._sharpening
+            shifts = constant + sum(effect * traits[name] for name, effect in effects.items())
+            tempered = temper(total, self._tempering) * np.exp(np.clip(shifts, -1, 1))[:, None]
         if self._is_normalised:  # Each row's best is 0 already.
             tempered -= np.log(np.exp(tempered).sum(axis=1, keepdims=True))
         return tempered
@@ -142,15 +153,19 @@ class Scorer:
         weights = way[hits >= (1 - _FAIR_PRICE) * hits.max()][-1]
         self.weights |= zip(names, weights.tolist(), strict=True)
 
-    def _calibrate_softmax(self, held_out: list[_HeldOut]) -> None:
+    def _calibrate_softmax(self, held_out: list[_HeldOut], by_traits: bool) -> None:
         # Every class counts here: thousands of unlikely ones add up.
         parts = []
         for batch in held_out[:: 1 + len(held_out) * _BATCH_SCORES // _CALIBRATION_SCORES]:
-            total = _sum(batch.kinds(), self.weights).astype(np.float32)
-            scores, truth, counts = by_rank(total, batch.truth)
-            parts.append((scores, truth, batch.importance))
-        scores, truth, importance = map(np.concatenate, zip(*parts, strict=True))
+            total, named = _traits(dict(batch.kinds()), self.weights)
+            scores, truth, counts = by_rank(total.astype(np.float32), batch.truth)
+            parts.append((scores, truth, np.column_stack([*named.values()]), batch.importance))
+        scores, truth, traits, importance = map(np.concatenate, zip(*parts, strict=True))
         self._tempering = best_tempering(scores, truth, importance, self._tempering, counts)
+        if by_traits:
+            logits = temper(scores, self._tempering, counts)
+            effects, constant = best_sharpening(logits, truth[:, 0] > 0, traits, importance, counts)
+            self._sharpening = dict(zip(named, effects.tolist(), strict=True)), constant
 
     def _calibrate_labels(self, held_out: list[_HeldOut], average: str) -> None:
         parts = []
@@ -189,6 +204,21 @@ def _sum(kinds: Iterator[tuple[str, Array]], weights: dict[str, float]) -> Array
         if weight := weights.get(name):
             total += weight * kind
     return total
+
+
+def _traits(kinds: dict[str, Array], weights: dict[str, float]) -> tuple[Array, dict[str, Array]]:
+    """Return the blend, and for each row its margin and each kind's value for its best class.
+
+    Sizes are left out, since a fold's differ from the final ones.
+    """
+    total = _sum(iter(kinds.items()), weights)
+    columns, best = top_k(total, min(2, total.shape[1]))
+    place = np.arange(len(total)), columns[:, 0]
+    traits = {"margin": np.log1p(best[:, 0] - best[:, -1])}
+    for name, kind in kinds.items():
+        if KINDS[name].source != "size" and name != "own score, for small classes":
+            traits[name] = np.broadcast_to(kind, total.shape)[place]
+    return total, traits
 
 
 def _contests(
