@@ -85,7 +85,10 @@ def best_sharpening(
     """
     centre, spread = traits.mean(axis=0), traits.std(axis=0) + 1e-3
     inputs = np.c_[(traits - centre) / spread, np.ones(len(traits))]
-    pulls, row_weights = np.r_[np.full(len(centre), _TRAIT_CAUTION), 1], row_weights / row_weights.mean()
+    pulls, row_weights = (
+        np.r_[np.full(len(centre), _TRAIT_CAUTION), 1],
+        row_weights / row_weights.mean(),
+    )
 
     def objective(weights: Array) -> tuple[float, Array]:
         rivals = logits[:, 1:] * np.exp(np.minimum(inputs @ weights, 5))[:, None]

@@ -41,21 +41,19 @@ def lineages(hierarchy: Hierarchy, nodes: Array) -> Sparse:
 
 
 class Context(NamedTuple):
-    """What is known of the classes beside their rows, and so is the same in every fold."""
+    """What is the same in every fold."""
 
     #: From `lineages`.
     lineage: Sparse
     names: Names | None
     #: The centroids of the external classes' vectors.
     landmarks: Array | None
+    #: Those of all folds. Their size decides which kinds there are, so that all folds agree.
+    examples: Examples
 
 
 class Evidence:
     """Models of the classes and of their ancestors, the rows that vote, and the names."""
-
-    #: Models of release 0.2.0 have neither.
-    _vocabularies: Sparse | None = None
-    _tightness: Array | None = None
 
     def __init__(
         self,
@@ -100,9 +98,10 @@ class Evidence:
         self._lineage, self._means = lineage, _shares(lineage)
         self._nearest = _shares(lineage * breadth**-4.0)
         self._ancestor_sizes = _shares(lineage * breadth**-0.5) @ np.log(sizes @ lineage)
-        self._paths = Paths.learn(training, examples) if lineage.shape[1] else None
-        self._tightness = tightness(X, members)
-        is_small = documents.terms.size * members.shape[0] <= _VOCABULARY_WORK
+        has_paths = lineage.shape[1] and Paths.are_worthwhile(training, context.examples)
+        self._paths = Paths.learn(training, examples) if has_paths else None
+        self._tightness: Array | None = tightness(X, members)
+        is_small = context.examples.documents.terms.size * members.shape[0] <= _VOCABULARY_WORK
         self._vocabularies = vocabularies(documents.terms, members) if is_small else None
         self._vectors = None
         if documents.vectors is not None:

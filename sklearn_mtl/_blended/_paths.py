@@ -21,10 +21,12 @@ class Paths:
     #: No class falls further behind the best, not even one that the search does not reach.
     widest_gap: float = 2.5
 
+    @staticmethod
+    def are_worthwhile(training: Training, examples: Examples) -> bool:
+        return training.labels.indicator_format is not None or len(examples) <= _MOST_EXAMPLES
+
     @classmethod
-    def learn(cls, training: Training, examples: Examples) -> Self | None:
-        if training.labels.indicator_format is None and len(examples) > _MOST_EXAMPLES:
-            return None
+    def learn(cls, training: Training, examples: Examples) -> Self:
         model = TopDownClassifier(
             training.hierarchy,
             classes=training.labels.classes,

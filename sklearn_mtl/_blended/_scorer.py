@@ -77,7 +77,7 @@ class Scorer:
         self.weights = default_weights(has_vectors, not examples.is_name.all())
         borrows = context.names is not None or documents.features.size > documents.terms.size
         self._tempering = np.array(_TEMPERINGS[2 if has_vectors else borrows])
-        self._is_normalised, self._sharpening = True, None
+        self._is_normalised = True
         self._logistic, self._thresholds = np.array([1.0, 0, 0, 0, 0, 0, 0]), 0.0
         self._link = np.array(NO_LINK)
         if held_out := list(_held_out(training, examples, context)):

@@ -208,7 +208,7 @@ class TaxonomyClassifier(ProportionsMixin, ExternalCorpusMixin, HierarchyMixin):
         self.strengths_ = np.array([topics.strength for topics in self._topics])
         examples = examples.with_features(with_profiles(terms, self._topics))
         training = replace(training, hierarchy=self.hierarchy_)
-        context = Context(lineages(self.hierarchy_, nodes), names, landmarks)
+        context = Context(lineages(self.hierarchy_, nodes), names, landmarks, examples)
         self._scorer = Scorer(training, examples, context)
         self.evidence_weights_ = dict(self._scorer.weights)
         # Explanations say where in X each voter stood, unless it is a name, and give its classes.

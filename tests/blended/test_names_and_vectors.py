@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import cross_val_score
 from sklearn.preprocessing import normalize
 
 from sklearn_mtl import Corpus, Embedded, Hierarchy, TaxonomyClassifier
-from sklearn_mtl._blended import Documents, _vectors, _wording
+from sklearn_mtl._blended import Documents, _evidence, _paths, _vectors, _wording
+from sklearn_mtl._blended._calibration import best_sharpening
 
 RNG, N_CLASSES = np.random.default_rng(0), 60
 WORDS, CENTRES = RNG.integers(400, size=(N_CLASSES, 6)), RNG.normal(size=(N_CLASSES, 24))
@@ -141,3 +143,23 @@ def test_the_vectors_of_a_corpus_link_names_to_texts():
 
     assert score(embedded(names + texts)) == 1
     assert score(np.ones((4, 1))) <= 0.5
+
+
+def test_sharpening_finds_the_trait_that_foretells_hits():
+    rng = np.random.default_rng(0)
+    logits, counts = np.c_[np.zeros(40_000), -np.sort(rng.gamma(4, size=(40_000, 2)))], [1, 1, 3]
+    traits = rng.normal(2, size=(40_000, 2))
+    scaled = logits * np.exp(traits @ [0.3, 0] - 1)[:, None]
+    is_hit = rng.random(40_000) < softmax(scaled.repeat(counts, axis=1), axis=1)[:, 0]
+    effects, constant = best_sharpening(logits, is_hit, traits, np.ones(40_000), np.array(counts))
+    assert_allclose([*effects, constant], [0.3, 0, -1], atol=0.05)
+
+
+def test_folds_weigh_no_kind_that_the_final_model_lacks(monkeypatch):
+    # All rows are over these limits, but a fold's are under them.
+    monkeypatch.setattr(_paths, "_MOST_EXAMPLES", len(Y) - 1)
+    monkeypatch.setattr(_evidence, "_VOCABULARY_WORK", X.nnz * N_CLASSES - 1)
+    model = TaxonomyClassifier(random_state=0).fit(Embedded(X, vectors(Y)), Y)
+    assert {"top-down score", "share of known terms"}.isdisjoint(model.evidence_weights_)
+    chances = model.predict_proba(Embedded(X_NEW, vectors(Y_NEW)))
+    assert abs(chances.max(axis=1).mean() - np.mean(chances.argmax(axis=1) == Y_NEW)) < 0.1

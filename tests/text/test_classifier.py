@@ -95,6 +95,20 @@ def test_names_alone(encoder):
     assert model.predict(["cakes", "roofers"]).tolist() == ["11", "22"]
 
 
+@pytest.mark.parametrize(("n_texts", "n_encoded"), [(0, 2 * 20), (len(X), 0)])
+def test_the_corpus_is_encoded_only_where_names_do_the_work(n_texts, n_encoded):
+    seen = set()
+
+    class Spy:
+        def encode(self, texts):
+            seen.update(texts)
+            return [[len(text), 1] for text in texts]
+
+    external = Corpus([f"job {i}" for i in range(100)], np.arange(100) % 2)
+    TextClassifier(HIERARCHY, external=external, encoder=Spy()).fit(X[:n_texts], Y[:n_texts])
+    assert len(seen & set(external.X)) == n_encoded
+
+
 def test_the_corpus_lends_its_words():
     external = Corpus(["bread loaves", "loaves buns", "pipes leaks", "leaks sinks"], [0, 0, 1, 1])
     model = TextClassifier(external=external, random_state=0).fit(["bread", "pipes"], ["11", "21"])
