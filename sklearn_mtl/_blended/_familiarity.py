@@ -19,7 +19,7 @@ from ._documents import Embedded, directions, split_vectors
 # Chosen on validation data.
 _POWER, _LEAST = 2.5, 0.1
 #: The most training texts that are doubted at all, and the most familiarity they lose on average.
-_DOUBTED, _COST = 0.3, 0.08
+_DOUBTED, _COST = 0.3, 0.06
 #: Fewer texts do not show what is usual.
 _FEWEST_TEXTS = 30
 _MOST_VECTORS = 1000
