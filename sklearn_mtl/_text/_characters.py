@@ -6,7 +6,7 @@ import unicodedata
 import numpy as np
 
 from .._runtime import Array
-from ._kernels import END, INVISIBLE, LETTER, MARK, SIMPLE, SPACE, SYMBOL, UNSPACED, look_up_codes
+from ._kernels import DOUBLE, END, INVISIBLE, LETTER, MARK, SIMPLE, SPACE, SYMBOL, UNSPACED, look_up_codes
 
 #: The code of each character met so far, and 0 for the others. Filling it all would take seconds.
 _CODES = np.zeros(0x110000, np.uint32)
@@ -34,8 +34,7 @@ def fold(text: str) -> str:
 
 def encode(texts: list[str]) -> Array:
     """Return the codes of the folded texts, with an `END` after each."""
-    # Sharp s is by far the commonest character that is not simple, and this is much quicker.
-    text = "\0".join([*texts, ""]).replace("ß", "ss")
+    text = "\0".join([*texts, ""])
     codes, is_simple, n_nuls = _look_up(text)
     if n_nuls > len(texts):
         return encode([text.replace("\0", " ") for text in texts])
@@ -73,6 +72,8 @@ def _fold_in_context(text: str, codes: Array) -> Array:
 def _code(character: str) -> int:
     if unicodedata.category(character) == "Cs":  # Half of a pair, which UTF-8 cannot hold.
         character = "\ufffd"
+    if character == "ß":
+        return ord("s") | LETTER | SIMPLE | DOUBLE
     folded = fold(character)
     if len(folded) != 1:
         return ord(character) | _kind(character)

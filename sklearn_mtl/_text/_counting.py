@@ -21,8 +21,10 @@ from ._terms import (
 )
 from ._vocabulary import Numbering
 
-#: Characters in a batch. The arrays of larger ones go back to the system, and fault in again.
-_BATCH_SIZE = 2**15
+#: Characters in a batch: enough to hide Python, and to keep threads from waiting for the GIL.
+_BATCH_SIZE = 2**17
+#: Roughly the fewest terms that are worth a call to sort. More take longer each.
+_SORT_SIZE = 512
 #: Fewer texts than this, with fewer characters than its square, are not worth planning for.
 _FEW = 64
 #: The most characters in a text. Positions in a batch have 32 bits.
@@ -57,8 +59,7 @@ def count_terms(
     if analyzer == "char_wb":
         read, columns = split_at_spaces, _WordMemory(low, high, columns)
     n_threads = local_workers(n_jobs)
-    # Threads need longer steps, or they wait for the GIL.
-    batches = _batches(texts, _BATCH_SIZE if n_threads == 1 else 4 * _BATCH_SIZE)
+    batches = _batches(texts, _BATCH_SIZE)
     if n_threads == 1 or len(batches) == 1:
         return [_count(*columns(read(batch))) for batch in batches]
     with ThreadPoolExecutor(n_threads) as pool:
@@ -131,9 +132,12 @@ def _count(columns: Array, indptr: Array, width: int) -> Counts:
         columns.sort()
     else:
         _kernels.tag_rows(columns, indptr, n_bits)
-        step = 1 << (32 - n_bits)
+        # A power of two, so that no sort sees the tags start again.
+        step = 1 << min(32 - n_bits, (_SORT_SIZE * n_rows // (len(columns) + 1)).bit_length())
         for row in range(0, n_rows, step):
             columns[indptr[row] : indptr[min(row + step, n_rows)]].sort()
     counts = np.empty(len(columns), np.uint32)
     size = _kernels.count_runs(columns, indptr, n_bits, counts)
+    if n_rows == 1:
+        return Counts(columns[:size], counts[:size], indptr)
     return Counts(columns[:size].copy(), counts[:size].copy(), indptr)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .._engine import prefetch
 from .._runtime import Array, inlined, lean_kernel
 
 # A character's code holds the code point of its folded form, and above that its kind.
@@ -11,7 +12,11 @@ POINT = 2**21 - 1
 END, SPACE, SYMBOL, LETTER, MARK, UNSPACED, INVISIBLE = (1 << bit for bit in range(21, 28))
 #: Set if the folded form is one character, whatever its neighbours are.
 SIMPLE = 1 << 28
+#: Marks the sharp s, by far the commonest character that folds to two. It is written twice.
+DOUBLE = 1 << 29
 
+#: How many items ahead the loops start to fetch from large tables.
+_AHEAD = 8
 _BLANK = ord(" ")
 _SEED, _MULTIPLIER = np.uint64(0x243F6A8885A308D3), np.uint64(0x9E3779B97F4A7C15)
 _SUBLINEAR = 1 + np.log(np.arange(256).clip(1))
@@ -64,10 +69,12 @@ def split_words(
         joining = opening if keep_symbols else MARK if is_unspaced else LETTER | MARK
         start, state = size, _SEED
         while True:
-            if not code & INVISIBLE:
-                text[at(size)] = code & POINT
-                state = _mix(state, np.uint64(code & POINT))
-                size += 1
+            point = np.uint64(code & POINT)
+            if not code & (INVISIBLE | DOUBLE):
+                text[at(size)], state, size = point, _mix(state, point), size + 1
+            elif code & DOUBLE:
+                text[at(size)] = text[at(size + 1)] = point
+                state, size = _mix(_mix(state, point), point), size + 2
             i += 1
             code = codes[at(i)]
             if not code & (joining | INVISIBLE):
@@ -155,7 +162,10 @@ def number_hashes(
     position listed in ``new``, and gets the next free place, which with ``add`` it keeps.
     """
     mask, n_new = at(len(slots) - 1), 0
+    last = len(hashes) - 1
     for i in range(len(hashes)):
+        prefetch(slots, hashes[at(min(i + 2 * _AHEAD, last))] & mask)
+        prefetch(keys, np.int64(slots[hashes[at(min(i + _AHEAD, last))] & mask]) - 1)
         key = hashes[i]
         slot = key & mask
         while slots[slot] and keys[at(slots[slot] - 1)] != key:
@@ -176,11 +186,15 @@ def number_hashes(
 def gather(source: Array, spans: Array, picks: Array, values: Array, indptr: Array) -> None:
     """Copy the picked spans of ``source`` to ``values``, one after another."""
     size = indptr[0] = 0
+    last = len(picks) - 1
     for k in range(len(picks)):
+        prefetch(spans, 2 * np.int64(picks[at(min(k + 2 * _AHEAD, last))]))
+        prefetch(source, spans[picks[at(min(k + _AHEAD, last))], 0])
         pick = picks[k]
-        for i in range(spans[pick, 0], spans[pick, 1]):
-            values[at(size)] = source[at(i)]
-            size += 1
+        start, length = at(spans[pick, 0]), spans[pick, 1] - spans[pick, 0]
+        for i in range(at(length)):
+            values[at(size) + i] = source[start + i]
+        size += length
         indptr[k + 1] = size
 
 
@@ -238,6 +252,7 @@ def weigh(
     for row in range(len(indptr) - 1):
         start, known, unknown = size, 0.0, 0.0
         for i in range(indptr[row], indptr[row + 1]):
+            prefetch(idf, columns[at(min(i + 4 * _AHEAD, len(columns) - 1))])
             column, count = columns[at(i)], counts[at(i)]
             weight = _SUBLINEAR[count] if count < len(_SUBLINEAR) else 1 + math.log(count)
             if column < len(idf):

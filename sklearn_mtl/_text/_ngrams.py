@@ -126,12 +126,9 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         rows : sparse matrix of shape (n_samples, n_terms)
             CSR in ``float32``, with sorted indices. A text without a known term has an empty row.
         """
-        vocabulary = self._fitted().numbering
-
-        def columns(terms: Terms) -> tuple[Array, Array, int]:
-            return vocabulary.find(terms.hashes)[0], terms.indptr, vocabulary.size + 1
-
-        return self._weigh(count_terms(check_texts(X), *self._analysis, columns, self.n_jobs))[0]
+        columns, (analyzer, low, high) = self._fitted().columns, self._analysis
+        batches = count_terms(check_texts(X), analyzer, low, high, columns, self.n_jobs)
+        return self._weigh(batches)[0]
 
     def transform_with_coverage(self, X: MatrixLike) -> tuple[Sparse, Array]:
         """Return the texts' rows, and how much of each text they stand for.
@@ -239,20 +236,22 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
     def _weigh(self, batches: list[Counts]) -> tuple[Sparse, Array]:
         """Return the rows and their coverage. This empties ``batches``, to free their memory."""
         idf = self.idf_.view()
-        idf.setflags(write=False)  # As it is after `load`, so that one compiled form serves.
+        idf.setflags(False)  # Read-only, as after `load`, so that one compiled form serves.
         unseen_idf = 1 + math.log(1 + self.n_samples_fit_)
         n_rows = most = 0
-        for batch in batches:
-            n_rows, most = n_rows + len(batch.indptr) - 1, most + len(batch.columns)
+        for columns, _, bounds in batches:
+            n_rows, most = n_rows + len(bounds) - 1, most + len(columns)
         dtype: Any = index_dtype(most, n_rows, len(idf))
         indices, data = np.empty(most, dtype), np.empty(most, np.float32)
         indptr, coverage = np.zeros(n_rows + 1, dtype), np.empty(n_rows)
         row = size = 0
         batches.reverse()
         while batches:
-            batch = batches.pop()
-            size = _kernels.weigh(*batch, idf, unseen_idf, row, indices, data, indptr, coverage)
-            row += len(batch.indptr) - 1
+            columns, counts, bounds = batches.pop()
+            size = _kernels.weigh(
+                columns, counts, bounds, idf, unseen_idf, row, indices, data, indptr, coverage
+            )
+            row += len(bounds) - 1
         return _csr(data[:size], indices[:size], indptr, len(idf)), coverage
 
     def __sklearn_tags__(self) -> Tags:
@@ -269,7 +268,8 @@ def _csr(data: Array, indices: Array, indptr: Array, n_columns: int) -> Sparse:
     # SciPy's constructor takes as long as all the rest of a short text.
     empty = _empty_row(get_config()["sparse_interface"], n_columns)
     row = object.__new__(type(empty))
-    vars(row).update(vars(empty), data=data, indices=indices, indptr=indptr)
+    row.__dict__ = empty.__dict__.copy()
+    row.data, row.indices, row.indptr = data, indices, indptr
     return row
 
 

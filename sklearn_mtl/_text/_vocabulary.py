@@ -11,6 +11,7 @@ import numpy as np
 
 from .._runtime import Array
 from . import _kernels
+from ._terms import Terms
 
 
 class Numbering:
@@ -43,8 +44,9 @@ class Numbering:
 
     def _number(self, hashes: Array, add: bool) -> tuple[Array, Array]:
         numbers, new = np.empty(len(hashes), np.uint32), np.empty(len(hashes), np.uint32)
-        table = self._slots, self._keys, self.size
-        return numbers, new[: _kernels.number_hashes(hashes, *table, add, numbers, new)]
+        slots, keys = self._slots, self._keys
+        n_new = _kernels.number_hashes(hashes, slots, keys, self.size, add, numbers, new)
+        return numbers, new[:n_new]
 
 
 @dataclass(eq=False)
@@ -64,6 +66,11 @@ class Vocabulary:
     @cached_property
     def _bounds(self) -> Array:
         return np.append(0, np.flatnonzero(self.spellings == ord("\n")) + 1)
+
+    def columns(self, terms: Terms) -> tuple[Array, Array, int]:
+        """Return what `count_terms` asks for. All unknown terms get the column after the last."""
+        numbering = self.numbering
+        return numbering.find(terms.hashes)[0], terms.indptr, numbering.size + 1
 
     def all_terms(self) -> list[str]:
         return self.spellings.tobytes().decode().split("\n")[:-1]

@@ -32,7 +32,7 @@ from sklearn_mtl import (
 )
 from sklearn_mtl._text import _counting
 from sklearn_mtl._text._characters import encode, fold
-from sklearn_mtl._text._kernels import POINT
+from sklearn_mtl._text._kernels import DOUBLE, POINT
 from sklearn_mtl._text._texts import check_texts
 from sklearn_mtl.inspection import top_terms
 
@@ -241,7 +241,8 @@ def test_folding_by_stretches_is_folding_the_whole(text):
         is_blank = character.isspace() or category == "Cc"
         return " " if is_blank else "\ufffd" if category == "Cs" else character
 
-    points = encode([text, "End"]) & POINT
+    codes = encode([text, "End"])
+    points = codes.repeat(1 + (codes & DOUBLE > 0)) & POINT
     expected = f"{fold(text)} end "
     assert [shown(chr(point)) for point in points] == list(map(shown, expected))
 
