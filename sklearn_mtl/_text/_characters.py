@@ -6,7 +6,18 @@ import unicodedata
 import numpy as np
 
 from .._runtime import Array
-from ._kernels import DOUBLE, END, INVISIBLE, LETTER, MARK, SIMPLE, SPACE, SYMBOL, UNSPACED, look_up_codes
+from ._kernels import (
+    DOUBLE,
+    END,
+    INVISIBLE,
+    LETTER,
+    MARK,
+    SIMPLE,
+    SPACE,
+    SYMBOL,
+    UNSPACED,
+    look_up_codes,
+)
 
 #: The code of each character met so far, and 0 for the others. Filling it all would take seconds.
 _CODES = np.zeros(0x110000, np.uint32)

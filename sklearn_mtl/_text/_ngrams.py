@@ -236,7 +236,7 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
     def _weigh(self, batches: list[Counts]) -> tuple[Sparse, Array]:
         """Return the rows and their coverage. This empties ``batches``, to free their memory."""
         idf = self.idf_.view()
-        idf.setflags(False)  # Read-only, as after `load`, so that one compiled form serves.
+        idf.setflags(write=False)  # As it is after `load`, so that one compiled form serves.
         unseen_idf = 1 + math.log(1 + self.n_samples_fit_)
         n_rows = most = 0
         for columns, _, bounds in batches:
