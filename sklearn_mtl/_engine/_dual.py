@@ -26,7 +26,7 @@ from ._lanes import as_lanes
 from ._schedule import FOCUS_SHARE, OPENING_SHARE, Schedule, Step, opening_visits
 from ._sweeps import draw_order, multiply_transposed, plan_visits, sweep
 from ._tasks import Block, relative_gaps
-from ._tiles import TILE, sweep_tiles
+from ._tiles import TILE, in_strips, sweep_tiles
 from ._unscaled import Leaps, balance
 
 #: float32 cannot certify a much smaller relative gap.
@@ -76,8 +76,9 @@ class DualAscent:
         self._lanes = tuple(map(as_lanes, (*arrays, self._totals)))
         if is_tiled := isinstance(split.rows, np.ndarray):
             room = np.zeros(TILE, np.int64), np.zeros((TILE, TILE), np.float32)
-            scratch = as_lanes(_lanes.zeros(TILE, width))
-            self._kernel = partial(sweep_tiles, split.rows, *_rest(split), *room, scratch)
+            scratch = _lanes.zeros(TILE, width)
+            views = as_lanes(scratch), (in_strips(weights), in_strips(scratch))
+            self._kernel = partial(sweep_tiles, split.rows, *_rest(split), *room, *views)
         else:
             rows = split.rows.indptr, split.rows.indices, split.rows.data
             self._kernel = partial(sweep, rows, split.light_norms, split.support, split.values)

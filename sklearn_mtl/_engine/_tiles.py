@@ -8,29 +8,47 @@ Rows may also have sparse entries, which are visited as `sweep` does. The weight
 the dense coordinates, the sparse ones and the heavy directions, in that order.
 """
 
+from functools import cache
+
 import numpy as np
+from llvmlite.binding import get_host_cpu_features
 from numba.extending import register_jitable
 
 from .._runtime import Array, Rows, inlined, lean_kernel
-from ._lanes import CACHE_LINE, load, prefetch, store, zero_like
+from ._lanes import CACHE_LINE, as_lanes, load, prefetch, store, zero_like
 from ._sweeps import Lanes, move_heavy, row_add, row_dot, visit
 
 TILE = 4
 
 
+def in_strips(array: Array) -> Array:
+    """View float32 rows as records of as many lanes as the registers can hold for a whole tile."""
+    return as_lanes(array.reshape(-1, min(array.shape[1], _strip_width())))
+
+
+@cache
+def _strip_width() -> int:
+    return 32 if get_host_cpu_features().get("avx512f") else 16
+
+
 @inlined
 def _score(rows: Array, tile: Array, weights: Array, n_heavy: int, out: Array) -> None:
-    """Set ``out = rows[tile] @ weights``, without the sparse coordinates' weights."""
+    """Set ``out = rows[tile] @ weights``, both `in_strips`, without the sparse coordinates."""
     x0, x1, x2, x3 = rows[tile[0]], rows[tile[1]], rows[tile[2]], rows[tile[3]]
-    s0 = s1 = s2 = s3 = zero_like(weights)
-    n_light, n_sparse = len(x0) - n_heavy, len(weights) - len(x0)
-    for j in range(len(x0)):
-        w = load(weights, j if j < n_light else j + n_sparse)
-        s0, s1, s2, s3 = s0 + w * x0[j], s1 + w * x1[j], s2 + w * x2[j], s3 + w * x3[j]
-    store(out, 0, s0)
-    store(out, 1, s1)
-    store(out, 2, s2)
-    store(out, 3, s3)
+    n_strips = len(out) // TILE
+    n_light, n_sparse = len(x0) - n_heavy, len(weights) // n_strips - len(x0)
+    for strip in range(n_strips):
+        s0 = s1 = s2 = s3 = zero_like(weights)
+        for start, stop, skip in (0, n_light, 0), (n_light, len(x0), n_sparse):
+            place = (start + skip) * n_strips + strip
+            for j in range(np.uint64(start), np.uint64(stop)):
+                w = load(weights, place)
+                s0, s1, s2, s3 = s0 + w * x0[j], s1 + w * x1[j], s2 + w * x2[j], s3 + w * x3[j]
+                place += n_strips
+        store(out, strip, s0)
+        store(out, strip + n_strips, s1)
+        store(out, strip + 2 * n_strips, s2)
+        store(out, strip + 3 * n_strips, s3)
 
 
 # Sums in any order, so that LLVM can use vector instructions.
@@ -50,7 +68,22 @@ def _couple(rows: Array, tile: Array, mobility: Array, out: Array) -> None:
 
 
 @inlined
-def _add(
+def _add_light(rows: Array, tile: Array, steps: Array, weights: Array, n_light: int) -> None:
+    """Add ``rows[tile, :n_light].T @ steps`` to the weights, both `in_strips`."""
+    x0, x1, x2, x3 = rows[tile[0]], rows[tile[1]], rows[tile[2]], rows[tile[3]]
+    n_strips = len(steps) // TILE
+    for strip in range(n_strips):
+        s0, s1 = load(steps, strip), load(steps, strip + n_strips)
+        s2, s3 = load(steps, strip + 2 * n_strips), load(steps, strip + 3 * n_strips)
+        place = strip
+        for j in range(np.uint64(n_light)):
+            w = load(weights, place)
+            store(weights, place, w + s0 * x0[j] + s1 * x1[j] + s2 * x2[j] + s3 * x3[j])
+            place += n_strips
+
+
+@inlined
+def _add_heavy(
     rows: Array,
     tile: Array,
     steps: Array,
@@ -59,14 +92,11 @@ def _add(
     mobility: Array,
     catch_up: Array,
 ) -> None:
-    """Add ``rows[tile].T @ steps`` to the weights and their lags."""
+    """Add the rest of ``rows[tile].T @ steps`` to the heavy weights and their lags."""
     x0, x1, x2, x3 = rows[tile[0]], rows[tile[1]], rows[tile[2]], rows[tile[3]]
     s0, s1, s2, s3 = load(steps, 0), load(steps, 1), load(steps, 2), load(steps, 3)
-    n_light = len(x0) - len(lags)
-    for j in range(n_light):
-        store(weights, j, load(weights, j) + s0 * x0[j] + s1 * x1[j] + s2 * x2[j] + s3 * x3[j])
     for h in range(len(lags)):
-        k = np.uint64(n_light + h)
+        k = np.uint64(len(x0) - len(lags) + h)
         push = s0 * x0[k] + s1 * x1[k] + s2 * x2[k] + s3 * x3[k]
         move_heavy(weights, lags, h, push, mobility[k], np.float32(TILE) * catch_up[h])
 
@@ -79,6 +109,7 @@ def sweep_tiles(
     tile: Array,
     coupling: Array,
     scratch: Array,
+    strips: tuple[Array, Array],
     loss: int,
     lanes: Lanes,
     order: Array,
@@ -89,7 +120,8 @@ def sweep_tiles(
 ) -> None:
     """Do as `sweep` does. ``tile``, ``coupling`` and ``scratch`` are room for `TILE` rows.
 
-    ``rest`` has the rows' sparse entries, unless their ``rest_norms`` are empty.
+    ``rest`` has the rows' sparse entries, unless their ``rest_norms`` are empty. ``strips`` are
+    the weights and ``scratch`` again, `in_strips`.
     """
     costs, _, duals, weights, lags, _, _ = lanes
     width, k = rows.shape[1], 0
@@ -99,7 +131,7 @@ def sweep_tiles(
             tile[n_found] = order[k]
             n_found += 1 if np.any(abs(load(costs, order[k])) > 0.0) else 0
             k += 1
-        _score(rows, tile, weights, len(lags), scratch)
+        _score(rows, tile, strips[0], len(lags), strips[1])
         if update:
             _couple(rows, tile, mobility, coupling)
 
@@ -124,4 +156,5 @@ def sweep_tiles(
                     row_add(rest, i, step, weights)
             store(scratch, r, step)
         if update:
-            _add(rows, tile, scratch, weights, lags, mobility, catch_up)
+            _add_light(rows, tile, strips[1], strips[0], width - len(lags))
+            _add_heavy(rows, tile, scratch, weights, lags, mobility, catch_up)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from sklearn.preprocessing import normalize
 
 from sklearn_mtl import STLClassifier
-from sklearn_mtl._engine import _heavy
+from sklearn_mtl._engine import _heavy, _tiles
 from sklearn_mtl._engine._block import Cancellation, Settings, lay_out, solve_block
 from sklearn_mtl._engine._design import make_design
 from sklearn_mtl._engine._dual import DualAscent
@@ -95,6 +95,16 @@ def test_vectors_beside_sparse_columns_reach_the_optimum(extra, loss, monkeypatc
         signed = signs(y == 0)[:, None] * with_constant(rows) / units
         objective = Objective(loss, signed, np.diag(units**-2), weights)
         assert objective.excess(found[:, 0] * units) <= dual.gaps[0] + 1e-5
+
+
+def test_the_width_of_the_registers_changes_no_result(monkeypatch):
+    rows, y = embeddings(203, 35, 32)
+    design, tasks, found = make_design([rows], 1.0), one_vs_rest(y, 1.0, np.ones(203)), []
+    for width in 16, 32:
+        monkeypatch.setattr(_tiles, "_strip_width", lambda width=width: width)
+        found.append(ascend(design, tasks, "log_loss").sums)
+    assert found[0].any()
+    assert_allclose(*found, atol=1e-5)
 
 
 def test_vectors_beside_phrases_are_not_counted_as_their_terms():
