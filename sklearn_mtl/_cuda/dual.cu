@@ -18,7 +18,7 @@
 
 // This thread's share of those arguments.
 #define THIS_BLOCK \
-    Block{Long(active[blockIdx.y]), n_rows, {indptr, indices, data}, squared_norms, {int(loss)}, \
+    Block{active[blockIdx.y], n_rows, {indptr, indices, data}, squared_norms, {int(loss)}, \
           costs, offsets, duals, \
           coordinates + active[blockIdx.y] * n_coordinates * LANES + lane(), row_gaps, \
           row_stiffness, heavy_values, n_heavy, \
@@ -66,7 +66,8 @@ HELPER float warp_max(float value) {
 }
 
 struct Block {
-    Long number, n_rows;
+    int number;
+    Long n_rows;
     Rows rows;
     const float* squared_norms;
     Loss loss;
@@ -142,56 +143,72 @@ KERNEL resume(WAVE, const double* lengths) {
 // the duality gap, of the primal objective, and of the stiffness capped at 1.
 KERNEL sweep(WAVE, const float* relevance, const float* damping, const int* order, Long capacity,
              const Long* counts, double catch_up, double* totals) {
-    __shared__ float parts[MAX_WARPS][LANES];
+    // `held` leaves no registers for the sums.
+    __shared__ float parts[MAX_WARPS][LANES], sums[3][LANES], lane_relevance[LANES];
+    __shared__ Head heads[2];
     const Block block = THIS_BLOCK;
-    const Long count = counts[block.number], task = block.number * LANES + lane();
-    const float lane_relevance = relevance[task];
+    const int count = counts[block.number];
+    // The last warp has the fewest entries, so it keeps the accounts.
+    const bool accounts = warp() == n_warps() - 1;
+    if (accounts) {
+        sums[0][lane()] = sums[1][lane()] = sums[2][lane()] = 0.0f;
+        lane_relevance[lane()] = relevance[block.number * LANES + lane()];
+    }
     order += block.number * capacity;
-    auto row_at = [&](Long k) { return k < count ? order[k] : 0; };
+    auto row_at = [&](int k) { return k < count ? order[k] : 0; };
 
     // Visits wait for memory one after the other, so a row's number is read three visits ahead,
-    // its place two ahead, and its entries and costs are prefetched one ahead.
+    // its place two ahead, and its head and cost one ahead.
     int i = row_at(0), next = row_at(1), third = row_at(2);
-    Long start = indptr[i], stop = indptr[i + 1];
-    Long next_start = indptr[next], next_stop = indptr[next + 1];
+    Span span = block.rows.span(i), next_span = block.rows.span(next);
+    float signed_cost = costs[block.cell(i)];
+    heads[0].put(block.rows.own_entry(span));
+    __syncthreads();
+
     Heavy lag = block.read_lags();
     const float decay = count ? catch_up / count : 0.0f, share = damping[block.number];
-    float gap = 0.0f, primal = 0.0f, n_responsive = 0.0f;
-    for (Long k = 0; k < count; k++) {
+    for (int k = 0; k < count; k++) {
         const int fourth = row_at(k + 3);
-        const Long third_start = indptr[third], third_stop = indptr[third + 1];
-        if (next_start + threadIdx.x < next_stop) {
-            prefetch(indices + next_start + threadIdx.x);
-            prefetch(data + next_start + threadIdx.x);
-        }
-        if (warp() == 0) prefetch(costs + block.cell(next));
+        const Span third_span = block.rows.span(third);
+        const Entry next_entry = block.rows.own_entry(next_span);
+        const float next_cost = costs[block.cell(next)];
 
-        const Row row = block.row(i);
-        parts[warp()][lane()] =
-            row.signed_cost ? block.rows.dot(start + warp(), stop, n_warps(), block.weights) : 0.0f;
+        const Head& head = heads[k % 2];
+        const int n_held = signed_cost ? span.length - warp() * HELD : 0;
+        const Long tail = span.start + n_warps() * HELD + warp(), stop = span.start + span.length;
+        float part = signed_cost ? block.rows.dot<8>(tail, stop, n_warps(), block.weights) : 0.0f;
+        Row row = block.row(i);
+        row.signed_cost = signed_cost;
+        float held[HELD];
+        if (n_held > 0) part += head.dot(block.weights, held);
+        parts[warp()][lane()] = part;
+        heads[(k + 1) % 2].put(next_entry);
         __syncthreads();
 
         float dot = 0.0f;
         for (int w = 0; w < n_warps(); w++) dot += parts[w][lane()];
         const Visit visit = block.visit(row, dot, lag, share);
-        const float step = row.signed_cost * (visit.new_dual - row.dual);
+        const float step = signed_cost * (visit.new_dual - row.dual);
         for (int h = 0; h < MAX_HEAVY; h++)
             lag.at[h] += step * share * row.heavy.at[h] - decay * lag.at[h];
-        if (step != 0.0f) block.rows.add(start + warp(), stop, n_warps(), step, block.weights);
-        if (warp() == 0) {
+        if (step != 0.0f) {
+            if (n_held > 0) head.add(n_held, step, held, block.weights);
+            block.rows.add(tail, stop, n_warps(), step, block.weights);
+        }
+        if (accounts) {
             duals[block.cell(i)] = visit.new_dual;
-            gap += visit.gap, primal += visit.primal, n_responsive += fminf(visit.stiffness, 1.0f);
-            block.record(i, visit, lane_relevance);
+            sums[0][lane()] += visit.gap, sums[1][lane()] += visit.primal;
+            sums[2][lane()] += fminf(visit.stiffness, 1.0f);
+            block.record(i, visit, lane_relevance[lane()]);
         }
         __syncthreads();
 
-        i = next, start = next_start, stop = next_stop;
-        next = third, next_start = third_start, next_stop = third_stop;
+        i = next, span = next_span, signed_cost = next_cost;
+        next = third, next_span = third_span;
         third = fourth;
     }
-    if (warp() != 0) return;
-    totals += 3 * blockIdx.y * LANES + lane();
-    totals[0] = gap, totals[LANES] = primal, totals[2 * LANES] = n_responsive;
+    if (!accounts) return;
+    for (int s = 0; s < 3; s++) totals[(3 * blockIdx.y + s) * LANES + lane()] = sums[s][lane()];
     for (int h = 0; h < MAX_HEAVY; h++)
         if (count && h < n_heavy) block.lags[h * LANES] = lag.at[h];
 }

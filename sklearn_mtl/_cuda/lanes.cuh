@@ -1,20 +1,69 @@
 // Products of CSR rows with the weights of 32 tasks, stored side by side for each coordinate.
 // A lane is a task, so a warp reads or writes one whole cache line for each entry of a row.
-
 //
 // All indices of a batch are loaded, then all weights, so that it waits for memory twice. Neither
 // load may be conditional: the compiler would then finish each before it starts the next. Places
 // past the end repeat the batch's first entry instead, and only their values are masked.
 
 // Entries that a thread has in flight at once: as many as its registers hold.
-constexpr int DEPTH = 16, ADD_DEPTH = 8;
+constexpr int DEPTH = 16, ADD_DEPTH = 8, HELD = 28;
 
 HELPER int clamped(int place, int n) { return place < n ? place : 0; }
+
+struct Span {
+    Long start;
+    int length;
+};
+
+struct Entry {
+    int index;
+    float value;
+};
+
+// A row's first entries, HELD for each warp, in shared memory. The warp loads all their weights at
+// once, and holds them so that adding to them needs no second load.
+struct Head {
+    alignas(16) int indices[THREADS];
+    alignas(16) float values[THREADS];
+
+    HELPER void put(Entry entry) {
+        indices[threadIdx.x] = entry.index, values[threadIdx.x] = entry.value;
+    }
+
+    HELPER float dot(const float* weights, float* held) const {
+        const int first = warp() * LANES;
+#pragma unroll
+        for (int j = 0; j < HELD; j++) held[j] = weights[Long(indices[first + j]) * LANES];
+        float total = 0.0f;
+#pragma unroll
+        for (int j = 0; j < HELD; j++) total += held[j] * values[first + j];
+        return total;
+    }
+
+    HELPER void add(int n, float step, const float* held, float* weights) const {
+        const int first = warp() * LANES;
+#pragma unroll
+        for (int j = 0; j < HELD; j++) {
+            float* weight = weights + Long(indices[first + j]) * LANES;
+            const float sum = held[j] + step * values[first + j];
+            if (j < n) *weight = sum;
+        }
+    }
+};
 
 struct Rows {
     const Long* indptr;
     const int* indices;
     const float* data;
+
+    HELPER Span span(Long i) const { return {indptr[i], int(indptr[i + 1] - indptr[i])}; }
+
+    // Returns this thread's entry of the head. Past the end it is zero.
+    HELPER Entry own_entry(Span span) const {
+        const int place = warp() * HELD + lane();
+        if (place >= span.length) return {0, 0.0f};
+        return {indices[span.start + place], data[span.start + place]};
+    }
 
     // Sums every `stride`-th entry from `start` to `stop`, times this lane's weights.
     template <int depth = DEPTH>

@@ -25,8 +25,8 @@ from ._schedule import FOCUS_SHARE, OPENING_SHARE, Schedule, Step, opening_visit
 from ._sweeps import MAX_VISITS
 from ._tasks import Tasks
 
-#: As in lanes.cuh: the entries of a row that a warp fetches at once.
-_DEPTH = 16
+#: A warp for this many of the mean row's entries. It holds 28, so most rows are held whole.
+_ENTRIES_PER_WARP = 16
 #: The most thread blocks that share the rows of one block of tasks.
 _MAX_SHARERS = 256
 
@@ -82,7 +82,7 @@ class Wave:
         self._design, self._n_rows, n_heavy = design, n_rows, len(design.split.support)
         self._randoms = [np.random.default_rng(seed) for seed in seeds]
         self._schedules = [Schedule(tol) for _ in blocks]
-        self._row_warps = warps_for(design.matrix.nnz, _DEPTH * n_rows)
+        self._row_warps = warps_for(design.matrix.nnz, _ENTRIES_PER_WARP * n_rows)
         self._plan_warps = warps_for(n_rows, 8 * LANES)
         self.gaps, self.passes = np.full((n_blocks, LANES), np.inf), np.zeros(n_blocks)
         self._relevance, self._n_responsive = np.zeros((2, n_blocks, LANES))
