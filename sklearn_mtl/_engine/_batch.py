@@ -70,7 +70,7 @@ def solve(
         parts = (tasks[blocks[number]] for number in numbers)
         own_seeds = seeds[list(numbers)]
         if device == "cpu":
-            design.host_split  # noqa: B018  Made once here, and not by every worker.
+            design.split  # noqa: B018  Made once here, and not by every worker.
             jobs = (
                 delayed(solve_block)(design, part, settings, seed, cancellation, width)
                 for part, seed in zip(parts, own_seeds, strict=True)

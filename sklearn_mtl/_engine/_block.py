@@ -133,7 +133,7 @@ def ascend(
     Return the iterations and the gaps.
     """
     progress = Progress(design, tasks, settings)
-    if design.host_split.is_unscaled:
+    if design.split.is_unscaled:
         progress.grace = _UNSCALED_GRACE
     while True:
         cancellation.poll()

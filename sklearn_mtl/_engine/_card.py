@@ -36,8 +36,8 @@ _WAVE_SHARE = 0.85
 
 
 def gains_from_card(design: Design, n_blocks: int) -> bool:
-    """Dense rows and unscaled columns never do: only the host has the methods that they need."""
-    if design.is_dense or design.split.is_unscaled:
+    """Dense or unscaled columns never do: only the host has the methods that they need."""
+    if not sp.issparse(design.split.rows) or design.split.is_unscaled:
         return False
     return training_pays(n_blocks, design.shape[0], design.matrix.nnz)
 

@@ -26,7 +26,7 @@ import scipy.sparse as sp
 from .._runtime import Array, Matrix, Rows, Sparse, index_dtype, kernel_arrays
 from ._compaction import append_mixed, collapse, gather, project, raise_to_largest
 from ._footprint import require_design
-from ._heavy import Split, split_mixed, split_rows
+from ._heavy import Split, split_rows
 from ._lanes import as_lanes, zeros
 from ._sweeps import multiply
 
@@ -73,11 +73,6 @@ class Design:
     def split(self) -> Split:
         """The rows as dual ascent takes them."""
         return split_rows(self.matrix, self.squared_norms)
-
-    @cached_property
-    def host_split(self) -> Split:
-        """The same, but with the full columns of sparse rows apart, which the card cannot use."""
-        return (None if self.is_dense else split_mixed(self.matrix)) or self.split
 
     @cached_property
     def precise_rows(self) -> Matrix:

@@ -63,7 +63,7 @@ class DualAscent:
         self._random = np.random.default_rng(seed)
         n_rows, width = block.costs.shape
         self.gaps, self.passes = np.full(width, np.inf), 0.0
-        self._split = split = design.host_split
+        self._split = split = design.split
         n_coordinates, n_heavy = design.shape[1], len(split.scales)
         # During sweeps `sums` is the light part of the point, and the heavy part follows it.
         weights = _lanes.zeros(n_coordinates + n_heavy, width)

@@ -61,10 +61,10 @@ def split_rows(rows: Matrix, squared_norms: Array) -> Split:
     """Split float32 rows, by the directions of a sample of them."""
     if isinstance(rows, np.ndarray):
         return _split_dense(rows, rows.shape[1])
-    return _split_sparse(rows, squared_norms)
+    return _split_mixed(rows) or _split_sparse(rows, squared_norms)
 
 
-def split_mixed(rows: Sparse) -> Split | None:
+def _split_mixed(rows: Sparse) -> Split | None:
     """Split rows whose first coordinates, the most frequent, are nearly full; else return None."""
     if rows.shape[0] < _MIXED_ROWS or rows.nnz < _MIXED_WIDTH * rows.shape[0]:
         return None

@@ -117,7 +117,7 @@ class Path:
             return _Walk(design, tasks[block], own, seeds[number], cancellation, width)
 
         def run(numbers: Sequence[int]) -> Generator[Steps]:
-            design.host_split  # noqa: B018  Made once here, and not by every worker.
+            design.split  # noqa: B018  Made once here, and not by every worker.
             jobs = (delayed(job)(walk(number), *more) for number in numbers)
             shared = [design, *filter(None, more), *tasks.shared_parts()]
             yield from run_jobs(jobs, self.n_jobs, shared)
@@ -202,9 +202,9 @@ class _Walk:
         self, dual: DualAscent, signal: Signal, centre: Array | None, settings: Settings
     ) -> bool:
         """Take rounds until one sees a small gap. Return whether one did."""
-        if self.design.host_split.is_unscaled:  # Their lags hide the gap.
+        if self.design.split.is_unscaled:  # Their lags hide the gap.
             return False
-        is_dense = isinstance(self.design.host_split.rows, np.ndarray)
+        is_dense = isinstance(self.design.split.rows, np.ndarray)
         largest = _LARGEST_SEEN[settings.loss] * (_DENSE_SHARE if is_dense else 1)
         for _ in range(min(_MAX_ROUNDS, settings.max_iter)):
             self.cancellation.poll()

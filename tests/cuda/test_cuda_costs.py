@@ -21,14 +21,13 @@ def test_small_jobs_stay_on_the_host(estimator, emulator, monkeypatch):
     assert not emulator.launches
 
 
-@pytest.mark.parametrize("kind", ["dense", "unscaled"])
+@pytest.mark.parametrize("kind", ["dense", "mixed", "unscaled"])
 def test_rows_that_need_the_hosts_methods_are_trained_there(kind, emulator):
-    rows, labels = documents(60, 4, length=20)
+    words, labels = documents(1000, 4, length=10)
     rng = np.random.default_rng(0)
-    beside_lengths = sp.hstack([rows, rng.uniform(50, 500, (60, 1))], "csr")
-    STLClassifier(**ON_CARD).fit(
-        rng.normal(size=(60, 40)) if kind == "dense" else beside_lengths, labels
-    )
+    vectors, lengths = rng.normal(size=(1000, 40)) / 6, rng.uniform(50, 500, (1000, 1))
+    rows = sp.hstack([words, vectors if kind == "mixed" else lengths], "csr")
+    STLClassifier(**ON_CARD).fit(vectors if kind == "dense" else rows, labels)
     assert not emulator.launches
 
 

@@ -86,7 +86,7 @@ def test_vectors_beside_sparse_columns_reach_the_optimum(extra, loss, monkeypatc
     if "year" in extra:
         rows[:, 0], units[0] = columns(203)["year"][:, 0], 1000
     weights, design = np.arange(203.0) % 3, make_design([sp.csr_array(rows)], 1.0)
-    assert design.host_split.rest[0].nnz <= words.nnz
+    assert design.split.rest[0].nnz <= words.nnz
     tasks, found = one_vs_rest(y, 1.0, weights), np.zeros((186, 32))
     cold = ascend(design, tasks, loss)
     start = sp.csr_array(np.eye(186)[:, design.used] @ design.readout @ cold.sums[:, :10]).T
