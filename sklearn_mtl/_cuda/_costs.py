@@ -1,7 +1,8 @@
 """Whether a job is large enough to gain from the card. The others stay on the host.
 
-The estimates are in seconds, for a large card and for one core beside it. They leave out
-``n_jobs`` and the card's model, so that neither can change a result.
+The estimates are in seconds, for one core and for a large card. The card's come from its launches
+and memory latency, not from timings. They leave out ``n_jobs`` and the card's model, so that
+neither can change a result.
 """
 
 import numpy as np
