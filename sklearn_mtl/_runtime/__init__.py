@@ -50,7 +50,6 @@ from ._sparse import (
     move_columns,
     offsets,
     output_csr,
-    pop_intercept,
     relation,
     row_lengths,
     row_range,

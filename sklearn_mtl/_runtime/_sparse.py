@@ -121,14 +121,6 @@ def like_weights(matrix: Sparse) -> Sparse:
     return sp.csr_array(arrays, matrix.shape)
 
 
-def pop_intercept(weights: Sparse, constant: float) -> Array:
-    """Drop the constant feature's column, the last, from CSC weights; return what it scored."""
-    intercept, last = np.zeros(weights.shape[0]), weights.indptr[-2]
-    intercept[weights.indices[last:]] = constant * weights.data[last:].astype(np.float64)
-    weights.resize(weights.shape[0], weights.shape[1] - 1)
-    return intercept
-
-
 def kernel_arrays(matrix: Sparse, dtype: type) -> Rows:
     """Copy the arrays of CSR or CSC into one set of types, so that a kernel compiles once."""
     return (
