@@ -66,10 +66,9 @@ class _HeldOut:
 class Scorer:
     """Scores are log-probabilities with one label a row, and else log-odds less a threshold."""
 
-    #: The weight of each of `_traits` in the logarithm of a row's scale, and a constant.
-    _sharpening: tuple[dict[str, float], float] | None = None
-
     def __init__(self, training: Training, examples: Examples, context: Context) -> None:
+        #: The weight of each of `_traits` in the logarithm of a row's scale, and a constant.
+        self._sharpening: tuple[dict[str, float], float] | None = None
         self._is_multi_label = training.labels.indicator_format is not None
         documents = examples.documents
         has_vectors = documents.vectors is not None

@@ -55,7 +55,8 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "Codes": "",
     "EncoderAdapter": "encoder_ n_features_out_",
     "Evidence": """_ancestor_sizes _ancestors _ballots _lineage _means _names _nearest _own
-        _path_sharpness _paths _smallness _vectors _vote_powers _voters is_only_named log_sizes""",
+        _path_sharpness _paths _smallness _tightness _vectors _vocabularies _vote_powers _voters
+        is_only_named log_sizes""",
     "Familiarity": "",
     "IndicatorFormat": "",
     "LabelSets": "",
@@ -64,8 +65,8 @@ STORED = dict.fromkeys(_LINEAR.split(), _WEIGHTS) | {
     "Paths": "",
     "References": "X binary columns norms sparse",
     "Remains": "",
-    "Scorer": """_is_multi_label _is_normalised _link _logistic _tempering _thresholds evidence
-        weights""",
+    "Scorer": """_is_multi_label _is_normalised _link _logistic _sharpening _tempering _thresholds
+        evidence weights""",
     "TextFeatures": "characters_ encoder_ words_",
     "Topics": "",
     "Tree": "",
@@ -131,6 +132,7 @@ MIGRATIONS: dict[int, list[Change]] = {
         Added("Evidence", "_path_sharpness", 3.0),
         Added("Evidence", "is_only_named", lambda s: np.zeros(len(s["log_sizes"]), bool)),
         Added("Scorer", "_is_normalised", False),
+        Added("Scorer", "_sharpening", None),
         Converted("Scorer", "_logistic", lambda s: np.r_[s["_logistic"], 0, 0, 0]),
         Converted("Scorer", "weights", _named_weights),
     ],
