@@ -26,7 +26,6 @@ from ._runtime import LANES, MAX_WARPS, DeviceArray, empty, groups, upload, uplo
 _TILE, _DENSE_TILE_BYTES = 4096, 512
 #: A feature is dense if this share of all pairs of a query and a target both have it.
 _MIN_PAIR_SHARE = 1 / 256
-_LIST_WARPS = 8
 _SAMPLE_SIZE = 2**19
 #: Enough to fill the card, and not too much for the host when a batch's scores are copied back.
 _MAX_BATCH_BYTES = 2**28
@@ -163,10 +162,7 @@ class _Targets:
         factors = dense, n, self._dense, self.size, self._width
         self._launch("dense_product", grid, MAX_WARPS, *factors, self._bias, out)
         if self._slots is not None:
-            grid, n_warps = (
-                (n, groups(self.size, _TILE)),
-                min(_runtime.warps_for(self.size, _TILE // 8), _LIST_WARPS),
-            )
+            grid, n_warps = (n, groups(self.size, _TILE)), _runtime.warps_for(self.size, _TILE // 8)
             lists = self._n_features, *self._lists, self.size
             self._launch("add_sparse_product", grid, n_warps, *csr, *lists, out)
         return out

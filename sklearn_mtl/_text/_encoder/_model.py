@@ -4,7 +4,6 @@ import hashlib
 import threading
 from collections import defaultdict
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, lru_cache, partial
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from safetensors.numpy import load_file
 from threadpoolctl import ThreadpoolController
 
 from ..._blended import directions
-from ..._runtime import local_workers
+from ..._runtime import local_workers, on_threads
 from ._bert import bert_graph
 from ._files import Source, find_weights
 from ._network import Network, external_files
@@ -80,11 +79,7 @@ class SentenceModel:
 
         for start in range(0, len(texts), _CHUNK):
             batches = self._batches(texts[start : start + _CHUNK], start)
-            if len(batches) > 1 and (n_threads := _n_threads(n_jobs)) > 1:
-                with ThreadPoolExecutor(n_threads) as pool:
-                    list(pool.map(fill, batches))
-            else:
-                list(map(fill, batches))
+            on_threads(fill, batches, n_threads=_n_threads(n_jobs) if len(batches) > 1 else 1)
         return vectors
 
     def _batches(self, texts: list[str], start: int) -> list[dict[int, list[int]]]:
