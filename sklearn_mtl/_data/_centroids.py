@@ -16,19 +16,16 @@ def centroids(X: Matrix, members: Sparse, *, unit: bool = False) -> Matrix:
     return normalize(means, copy=False) if unit else means
 
 
-def sparse_directions(
-    X: Matrix, members: Sparse, faint: float, *, discount_common: bool = False
-) -> Sparse:
+def sparse_directions(X: Matrix, members: Sparse, faint: float, common: float) -> Sparse:
     """Return the direction of each class as float32 CSR, without its faint entries.
 
     Entries under the share ``faint`` of a class's largest barely affect which classes are alike.
-    With ``discount_common``, features that many classes have weigh less.
+    Features that over the share ``common`` of the classes have weigh less, the more have them.
     """
     sums = sp.csr_array(members @ X)
     sums.eliminate_zeros()
-    if discount_common:
-        n_users = np.bincount(sums.indices)
-        sums.data *= np.log((sums.shape[0] + 1) / np.maximum(n_users, 1))[sums.indices]
+    shares = np.bincount(sums.indices).clip(1) / (sums.shape[0] + 1)
+    sums.data *= -np.log(np.maximum(shares, common))[sums.indices]
     # scikit-learn's normalize would first sort the indices.
     lengths = np.diff(sums.indptr)
     starts, lengths = sums.indptr[:-1][lengths > 0], lengths[lengths > 0]

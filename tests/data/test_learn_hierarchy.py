@@ -22,6 +22,16 @@ def test_similar_classes_become_siblings(container):
     assert len(set(parents)) == len(set(zip(parents, topics, strict=True))) == 2
 
 
+def test_words_that_all_classes_have_do_not_sort_them():
+    topics, languages = np.arange(40) % 2, np.arange(40) // 20
+    X = np.c_[np.eye(2)[topics], 1 + 3 * np.eye(2)[languages]]
+    tree = learn_hierarchy(
+        X, one_row_each(40), np.arange(40), branching=2, max_leaves=20, random_state=0
+    )
+    parents = tree.parents.indices[: len(topics)]
+    assert len(set(parents)) == len(set(zip(parents, topics, strict=True))) == 2
+
+
 @given(st.integers(1, 70), st.integers(2, 9), st.sampled_from([0, 0.1, 1]), st.integers(0, 99))
 def test_every_class_is_a_leaf_of_one_narrow_tree(n_classes, branching, density, seed):
     X = sp.random_array((n_classes, 6), density=density, format="csr", rng=seed)

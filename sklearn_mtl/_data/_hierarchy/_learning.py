@@ -13,8 +13,8 @@ from ._reading import Label, as_label
 
 #: The children of a node, where siblings lend each other strength and so must be alike.
 NARROW_BRANCHING = 8
-#: See `sparse_directions`.
-_FAINT = 0.15
+#: See `sparse_directions`. Stop words would sort classes by language, not by subject.
+_FAINT, _COMMON = 0.15, 0.5
 _N_ROUNDS = 8
 #: A cluster may grow to this many times the mean size. That bounds the depth.
 _SLACK = 2
@@ -39,7 +39,7 @@ def learn_hierarchy(
     leaves = [_leaf_label(label) for label in classes.tolist()]
     taken = set(leaves)
     names = (name for number in count() if (name := f"<cluster {number}>") not in taken)
-    centroids = sparse_directions(X, members, _FAINT) if len(leaves) > max_leaves else None
+    centroids = sparse_directions(X, members, _FAINT, _COMMON) if len(leaves) > max_leaves else None
 
     edges: list[tuple[Label, Label]] = []
     pending = [(next(names), np.arange(len(leaves)))]
