@@ -29,6 +29,8 @@ from ._kinds import KINDS, default_weights
 N_CANDIDATES = 60
 #: Taken off the learned weight of log(class size). It buys macro-F1 for little accuracy.
 _RARITY_BONUS = 0.5
+#: The same in the log-odds of labels, and the place of log(class size) in `_logistic_inputs`.
+_LABEL_RARITY_BONUS, _SIZE_INPUT = 0.35, 4
 #: With a fold of under this share of the rows, rare classes are favoured at a set price.
 _SMALL_FOLD = 0.1
 #: The share of the hits that it may cost, and what may then be added to the weight of smallness.
@@ -175,6 +177,8 @@ class Scorer:
             parts.append((inputs, batch.truth[best], best[1]))
         inputs, truth, columns = map(np.concatenate, zip(*parts, strict=True))
         self._logistic = logistic_weights(inputs, truth, self._logistic)
+        if average == "macro":
+            self._logistic[_SIZE_INPUT] -= _LABEL_RARITY_BONUS
         scores = inputs @ self._logistic
         self._link = best_link(scores, truth)
         self._thresholds = best_threshold(log_odds(scores, self._link), truth, columns, average)
