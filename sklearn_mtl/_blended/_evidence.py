@@ -1,6 +1,7 @@
 """Several kinds of evidence for each class, from models fitted on the same rows."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from ._parts import fit_part
 from ._paths import Paths
 from ._shortlists import Draft
 from ._vectors import VectorModels
-from ._wording import known_shares, tightness, vocabularies
+from ._wording import known_shares, tightness, vocabularies, without_common_terms
 
 #: The likeness and the number of each row's most similar training rows, as rows x voters.
 Voters = tuple[Array, Array]
@@ -85,7 +86,7 @@ class Evidence:
         self._voters = TanimotoNeighbors(
             min(_N_VOTERS, len(examples)), n_jobs=owner.n_jobs, device=owner.device
         )
-        self._voters.fit(documents.terms.astype(np.float32))
+        self._voters.fit(without_common_terms(documents.terms.astype(np.float32)))
         self._ballots = (members * (weights / weights.mean())).T.tocsr()
         self._vote_powers, self._path_sharpness = (2, 4), 3.0
 
@@ -126,15 +127,28 @@ class Evidence:
 
     def of(self, documents: Documents, voters: Voters) -> Iterator[tuple[str, Array]]:
         """Yield its `KINDS` for a batch of rows, as arrays that broadcast to rows x classes."""
-        own = scores(documents.features, self._own.coef_, self._own.intercept_)
-        yield "own score", own
-        small = (own - own.max(axis=1, keepdims=True)) * self._smallness
-        yield "own score, for small classes", small
+        yield from self.of_rows(documents, voters)
+        yield from self.of_classes()
+
+    def of_classes(self) -> Iterator[tuple[str, Array]]:
+        """Yield the kinds that are the same for every row."""
         yield "log size", self.log_sizes
         yield "smallness", self._smallness
         yield "only a name", self.is_only_named
         if self._tightness is not None:
             yield "tightness", self._tightness
+        if self._ancestors is not None:
+            yield "log size of the ancestors", self._ancestor_sizes
+            yield "number of ancestors", np.diff(self._lineage.indptr)
+        if self._vectors is not None:
+            yield "tightness of the vectors", self._vectors.tightness
+
+    def of_rows(self, documents: Documents, voters: Voters) -> Iterator[tuple[str, Array]]:
+        """Yield the other kinds, as rows x classes."""
+        own = scores(documents.features, self._own.coef_, self._own.intercept_)
+        yield "own score", own
+        small = (own - own.max(axis=1, keepdims=True)) * self._smallness
+        yield "own score, for small classes", small
         if self._vocabularies is not None:
             yield "share of known terms", known_shares(documents.terms, self._vocabularies)
 
@@ -143,8 +157,6 @@ class Evidence:
             yield "mean score of the ancestors", mean
             yield "score of the nearest ancestor", nearest
             yield "log-probability of the path", path
-            yield "log size of the ancestors", self._ancestor_sizes
-            yield "number of ancestors", self._lineage.indptr[1:] - self._lineage.indptr[:-1]
 
         if self._paths is not None:
             yield "top-down score", self._paths.of(documents.features)
@@ -169,14 +181,21 @@ class Evidence:
         """Return what each class has of its ancestors' scores, as `inherit` does."""
         assert self._ancestors is not None
         above = scores(X, self._ancestors.coef_, self._ancestors.intercept_)
-        sharp = self._path_sharpness * above
-        # SciPy's log_expit takes several times as long.
-        logarithms = np.minimum(sharp, 0) - np.log1p(np.exp(-np.abs(sharp)))
         # Both hold shares in the places of the lineage.
         means, shares = self._means, (self._means.data, self._nearest.data)
-        out = np.empty((3, len(above), len(self.log_sizes)))
-        inherit(means.indptr, means.indices, shares, above, logarithms, out)
+        sharp = np.multiply(above, self._path_sharpness, dtype=np.float32)
+        # SciPy's log_expit, or double precision, takes several times as long.
+        logarithms = np.minimum(sharp, 0) - np.log(1 + np.exp(-np.abs(sharp)))
+        out = np.empty((3, len(above), len(self.log_sizes)), above.dtype)
+        inherit(means.indptr, means.indices, shares, self._eldest, above, logarithms, out)
         return out
+
+    @cached_property
+    def _eldest(self) -> Array:
+        """The first class that has the same ancestors as each."""
+        first: dict[tuple[int, ...], int] = {}
+        paths = as_tuples(self._means.indices, self._means.indptr)
+        return np.array([first.setdefault(path, c) for c, path in enumerate(paths)], np.uint32)
 
     def _votes(self, likeness: Array, voters: Array) -> Array:
         """Return the two kinds of vote, and the likeness of each class's nearest voter."""

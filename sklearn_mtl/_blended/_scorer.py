@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -23,6 +24,7 @@ from ._calibration import (
 from ._documents import Documents
 from ._evidence import Context, Evidence, Voters
 from ._examples import Examples
+from ._kernels import add_scaled
 from ._kinds import KINDS, default_weights
 
 #: Blends are compared on this many of a row's best classes.
@@ -99,6 +101,18 @@ class Scorer:
         kinds = self.evidence.of(one, self.evidence.voters(one))
         self.weights = {name: self.weights[name] for name, _ in kinds}
 
+    def uncalibrated(self, documents: Documents, voters: Voters) -> Array:
+        """Return the blend for a batch of rows. With one label a row, it ranks as `scores` does."""
+        total = np.empty((len(documents), len(self._offsets)))
+        total[:] = self._offsets
+        for name, kind in self.evidence.of_rows(documents, voters):
+            add_scaled(total, self.weights.get(name, 0.0), kind)
+        return total
+
+    @cached_property
+    def _offsets(self) -> Array:
+        return _sum(dict(self.evidence.of_classes()), self.weights)
+
     def scores(self, documents: Documents, voters: Voters) -> Array:
         """Score a batch of rows."""
         kinds = self.evidence.of(documents, voters)
@@ -107,7 +121,7 @@ class Scorer:
             line = np.asarray(sum(weight * term for weight, term in terms))
             return log_odds(line, self._link) - self._thresholds
         if self._sharpening is None:
-            tempered = temper(_sum(kinds, self.weights), self._tempering)
+            tempered = temper(self.uncalibrated(documents, voters), self._tempering)
         else:
             total, traits = _traits(dict(kinds), self.weights)
             effects, constant = self._sharpening
@@ -194,18 +208,14 @@ def _caution(examples: Examples) -> float:
     return float(np.clip(35 / typical, 1, 7))
 
 
-def _sum(kinds: Iterator[tuple[str, Array]], weights: dict[str, float]) -> Array:
-    """Return the blend of all the evidence."""
-    name, own = next(kinds)
-    if len(own) == 1:  # A call for each kind would take longer than its sums.
-        rest = dict(kinds)
-        stacked = np.concatenate([own, *rest.values()], axis=None, dtype=np.float64)
-        factors = [[weights.get(name, 0.0) for name in (name, *rest)]]
-        return np.dot(factors, stacked.reshape(-1, own.shape[1]))
-    total = np.multiply(own, weights[name], dtype=np.float64)
-    for name, kind in kinds:
-        if weight := weights.get(name):
-            total += weight * kind
+def _sum(kinds: dict[str, Array], weights: dict[str, float]) -> Array:
+    """Return the blend of the evidence."""
+    total = np.zeros(np.broadcast_shapes(*(kind.shape for kind in kinds.values())))
+    for name, kind in kinds.items():
+        if kind.ndim == 2:
+            add_scaled(total, weights.get(name, 0.0), kind)
+        else:
+            total += weights.get(name, 0.0) * kind
     return total
 
 
@@ -214,7 +224,7 @@ def _traits(kinds: dict[str, Array], weights: dict[str, float]) -> tuple[Array, 
 
     Sizes are left out, since a fold's differ from the final ones.
     """
-    total = _sum(iter(kinds.items()), weights)
+    total = _sum(kinds, weights)
     columns, best = top_k(total, min(2, total.shape[1]))
     place = np.arange(len(total)), columns[:, 0]
     traits = {"margin": np.log1p(best[:, 0] - best[:, -1])}
@@ -235,7 +245,7 @@ def _contests(
     parts = []
     for batch in held_out:
         kinds = dict(batch.kinds())
-        total = _sum(iter(kinds.items()), weights)
+        total = _sum(kinds, weights)
         best = candidates(np.where(batch.can_be_true | among_all, total, -np.inf), n_candidates)
         evidence = np.dstack([np.broadcast_to(k, total.shape)[best] for k in kinds.values()])
         parts.append((evidence, batch.truth[best], batch.importance))
@@ -255,7 +265,7 @@ def candidates(scores: Array, count: int = N_CANDIDATES) -> tuple[Array, Array]:
 
 def _logistic_inputs(kinds: dict[str, Array], weights: dict[str, float]) -> tuple[Array, tuple]:
     """Return the blend, and what a label's log-odds are regressed on."""
-    total = _sum(iter(kinds.items()), weights)
+    total = _sum(kinds, weights)
     # Differences only: the blend's level moves with the number of training rows.
     behind, ahead = total.max(axis=1, keepdims=True) - total, total - total.mean(1, keepdims=True)
     own, size, paths = kinds["own score"], kinds["log size"], kinds.get("top-down score", 0.0)

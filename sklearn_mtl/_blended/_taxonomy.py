@@ -27,7 +27,7 @@ from .._data import (
     n_rows,
     resolve_external,
 )
-from .._runtime import Array, Matrix, MatrixLike, Seed
+from .._runtime import Array, Matrix, MatrixLike, Seed, csr_rows
 from ._documents import Documents, Embedded, directions, split_vectors
 from ._evidence import Context, lineages
 from ._examples import Examples
@@ -251,8 +251,10 @@ class TaxonomyClassifier(ProportionsMixin, ExternalCorpusMixin, HierarchyMixin):
             check_is_fitted(self, "evidence_weights_")
         X, vectors = split_vectors(X)
         self._check_vectors(vectors, "X")
-        if not (type(X) is sp.csr_array and is_ready(self, X)):
+        if not is_ready(self, X):
             X = check_features(self, X, reset=False)
+        elif type(X) is not sp.csr_array:
+            X = csr_rows(X.data, X.indices, X.indptr, X.shape[1])
         X = self._rescaled(X)
         return Documents(X, vectors, with_profiles(X, self._topics))
 
@@ -270,6 +272,14 @@ class TaxonomyClassifier(ProportionsMixin, ExternalCorpusMixin, HierarchyMixin):
             return scores
 
         return score
+
+    def _best_columns(self, X: Documents) -> Array:
+        likeness, voters = self._scorer.evidence.voters(X)
+
+        def best(batch: Documents, rows: slice) -> Array:
+            return self._scorer.uncalibrated(batch, (likeness[rows], voters[rows])).argmax(axis=1)
+
+        return np.concatenate(self._for_each_batch(X, best))
 
     def _probabilities(self, scores: Array) -> Array:
         return self._scorer.probabilities(scores)

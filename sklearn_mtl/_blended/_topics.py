@@ -17,6 +17,7 @@ from .._data import ConcatenatedLabels, Corpus, Labels, encode_external_labels
 from .._flat import STLClassifier
 from .._runtime import Array, Matrix, Sparse, csr_rows, offsets, row_lengths, side_by_side
 from ._examples import Examples
+from ._kernels import soften
 from ._parts import fit_part
 
 # Chosen on validation data, for rows of unit length.
@@ -62,24 +63,19 @@ class Topics:
             nothing = np.empty(0, X.dtype)
             return csr_rows(nothing, nothing, np.zeros(X.shape[0] + 1), len(self.classes))
         batches = self.model._in_batches(X, lambda scores, _: self._profiles(scores))
-        shares, columns, lengths = map(np.concatenate, zip(*batches, strict=True))
-        shares *= self.scale * self.strength**0.5
+        whole = map(np.concatenate, zip(*batches, strict=True)) if batches[1:] else batches[0]
+        shares, columns, lengths = whole
         return csr_rows(shares, columns, offsets(lengths), len(self.classes))
 
     def _profiles(self, scores: Array) -> tuple[Array, Array, Array]:
         """Return the values and columns of the rows' profiles, end to end, and their numbers."""
-        # A score of 0, for no evidence, gives even a lone class something to stand out from.
-        scores = np.concatenate([scores, np.zeros_like(scores[:, :1])], axis=1)
-        size = min(self.size, scores.shape[1] - 1)
-        best = np.argpartition(-scores, size, axis=1)[:, : size + 1]
-        kept = scores[np.arange(len(best))[:, None], best]
-        top = kept.max(axis=1, keepdims=True)
-        shares = np.exp((kept - top) / self.temperature)
-        shares -= shares[:, -1:].copy()
-        lengths = np.sqrt(np.vecdot(shares, shares))[:, None]
-        shares *= np.sqrt(top - kept[:, -1:]) / np.where(lengths > 0, lengths, 1)
-        is_class = best < scores.shape[1] - 1
-        return shares[is_class], best[is_class], is_class.sum(axis=1)
+        n_rows, n_classes = scores.shape
+        size = min(self.size, n_classes)
+        parted = np.partition(scores, max(n_classes - size - 1, 0), axis=1)
+        shares, columns = np.empty(n_rows * size, scores.dtype), np.empty(n_rows * size, np.int32)
+        lengths, scale = np.empty(n_rows, np.int32), self.scale * self.strength**0.5
+        n = soften(scores, parted, size, self.temperature, scale, shares, columns, lengths)
+        return shares[:n], columns[:n], lengths
 
 
 def learn_topics(

@@ -75,13 +75,12 @@ class VectorModels:
         )
 
     def of(self, documents: Documents) -> Iterator[tuple[str, Array]]:
-        """Yield its `KINDS`, the centroid first."""
+        """Yield its `KINDS` that depend on the row."""
         vectors = documents.vectors
         yield "centroid", vectors @ self.centroids.T
         whitened = directions((vectors - self.mean) @ self.whitening)
         yield "whitened centroid", whitened @ self.whitened_centroids.T
         yield "centroid of the ancestor", vectors @ self.ancestor_centroids.T
-        yield "tightness of the vectors", self.tightness
         yield "kernel ridge", _kernel(vectors, self.points) @ self.ridge_weights
         yield "ridge of the terms", _products(documents.terms, self.term_points) @ self.term_weights
         if self.landmarks is not None and self.profiles is not None:

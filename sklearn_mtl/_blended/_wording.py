@@ -5,7 +5,12 @@ import scipy.sparse as sp
 from sklearn.preprocessing import normalize
 
 from .._base import scores
-from .._runtime import Array, Matrix, Sparse, like_weights, row_lengths
+from .._runtime import Array, Matrix, Sparse, like_weights, row_lengths, squared
+
+#: A term is common if this share of the rows have it, and this many. Chosen on validation data.
+_COMMON_SHARE, _FEWEST_COMMON = 0.03, 2000
+#: The most of the rows' squared length that is given up as common.
+_COMMON_MASS = 0.25
 
 
 def vocabularies(terms: Matrix, members: Sparse) -> Sparse:
@@ -37,3 +42,24 @@ def tightness(X: Matrix, members: Sparse) -> Array:
         return np.zeros(len(sizes))
     cosines = (row_lengths(members @ X) ** 2 - sizes) / np.maximum(sizes * (sizes - 1), 1)
     return (cosines - cosines[has_pairs].mean()) * (1 - 1 / np.maximum(sizes, 1))
+
+
+def without_common_terms(X: Matrix) -> Matrix:
+    """Drop the commonest terms of many sparse rows, and restore the rows' lengths.
+
+    Those terms take much of the time of a search for similar rows, and do not help it.
+    """
+    if not sp.issparse(X):
+        return X
+    counts = np.bincount(X.indices, minlength=X.shape[1])
+    common = np.flatnonzero(counts > max(_COMMON_SHARE * X.shape[0], _FEWEST_COMMON))
+    if not len(common):
+        return X
+    common, masses = common[np.argsort(-counts[common], kind="stable")], squared(X).sum(axis=0)
+    is_kept = np.ones(X.shape[1], bool)
+    is_kept[common] = masses[common].cumsum() > _COMMON_MASS * masses.sum()
+    rest = sp.csr_array((X.data * is_kept[X.indices], X.indices, X.indptr), X.shape, copy=True)
+    rest.eliminate_zeros()
+    lengths = np.diff(rest.indptr)
+    rest.data *= row_lengths(X).repeat(lengths) / row_lengths(rest).repeat(lengths)
+    return rest

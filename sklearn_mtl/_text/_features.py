@@ -1,12 +1,23 @@
 """What `TextClassifier` sees of a text: words, character n-grams, and an encoder's vector."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from .._blended import Embedded
-from .._runtime import Array, MatrixLike, Sparse, csr_rows, offsets, side_by_side
+from .._runtime import (
+    Array,
+    MatrixLike,
+    Rows,
+    Sparse,
+    as_rows,
+    csr_rows,
+    index_dtype,
+    inlined,
+    lean_kernel,
+)
 from ._encoder import as_encoder
 from ._ngrams import NgramVectorizer
 from ._texts import check_texts
@@ -80,15 +91,50 @@ class TextFeatures(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
     def _join(
         self, texts: list[str], words: tuple[Sparse, Array], characters: tuple[Sparse, Array]
     ) -> Sparse:
-        """Take each vectoriser's rows and coverage, and scale the rows in place."""
+        """Take each vectoriser's rows and coverage."""
+        (first, _), (second, _) = words, characters
         lengths = np.fromiter(map(len, texts), np.float64, len(texts))
-        share = self.share * np.sqrt(self.n_characters / np.maximum(lengths, self.n_characters))
-        masses = (1 - share) * words[1], share * characters[1]
-        for (rows, _), mass in zip((words, characters), masses, strict=True):
-            rows.data *= np.sqrt(mass, dtype=np.float32).repeat(rows.indptr[1:] - rows.indptr[:-1])
-        known = masses[0] + masses[1]
+        width, most = first.shape[1] + second.shape[1] + 1, first.nnz + second.nnz + len(texts)
+        index = index_dtype(most, width)
+        out: Rows = (
+            np.empty(len(texts) + 1, index),
+            np.empty(most, index),
+            np.empty(most, np.float32),
+        )
+        parts = [(as_rows(rows), own, rows.shape[1]) for rows, own in (words, characters)]
+        n = _join_rows(*parts, lengths, float(self.share), float(self.n_characters), out)
+        return csr_rows(out[2][:n], out[1][:n], out[0], width)
+
+
+#: One vectoriser's rows, their coverage, and their number of columns.
+type _Part = tuple[Rows, Array, int]
+
+
+@lean_kernel
+def _join_rows(
+    words: _Part, characters: _Part, lengths: Array, share: float, opening: float, out: Rows
+) -> int:
+    """Fill ``out`` with the rows of texts of these lengths, and return its number of entries."""
+    indptr, indices, data = out
+    n = indptr[0] = 0
+    for i in range(len(lengths)):
+        own_share = share * math.sqrt(opening / max(lengths[i], opening))
+        masses = (1 - own_share) * words[1][i], own_share * characters[1][i]
+        n = _append(words[0], i, masses[0], 0, out, n)
+        n = _append(characters[0], i, masses[1], words[2], out, n)
         # A text with nothing known is an empty row.
-        has_rest = (known > 0) & (known < 1 - 1e-6)
-        values = np.sqrt(1 - known[has_rest]).astype(np.float32)
-        rest = csr_rows(values, np.zeros(len(values), np.int32), offsets(has_rest), 1)
-        return side_by_side([words[0], characters[0], rest])
+        known = masses[0] + masses[1]
+        if known and known < 1 - 1e-6:
+            indices[n], data[n] = words[2] + characters[2], math.sqrt(1 - known)
+            n += 1
+        indptr[i + 1] = n
+    return n
+
+
+@inlined
+def _append(rows: Rows, i: int, mass: float, shift: int, out: Rows, n: int) -> int:
+    factor = np.sqrt(np.float32(mass))
+    for p in range(rows[0][i], rows[0][i + 1]):
+        out[1][n], out[2][n] = rows[1][p] + shift, rows[2][p] * factor
+        n += 1
+    return n

@@ -218,6 +218,7 @@ def look_up(
     slots: Array,
     common: Rows,
     common_lengths: Array,
+    least_norm: float,
     norms: Array,
     first_self: int,
     similarities: Array,
@@ -250,7 +251,8 @@ def look_up(
             for is_complete in (False, True):
                 extra = spread[: MOST_COMMON * is_complete]
                 slack = np.sqrt(length) * (1 + 1e-6) * is_complete
-                _offer(dots, extra, slack, common, common_lengths, norm, norms, own, floor, heap)
+                sizes = norm, norms, least_norm
+                _offer(dots, extra, slack, common, common_lengths, sizes, own, floor, heap)
                 if is_complete or not length:
                     break
                 floor = 1.0
@@ -258,8 +260,9 @@ def look_up(
                     row = rows[i]
                     dot = dots[row] + _row_product(common, row, spread)
                     floor, best[i] = min(floor, dot / (norm + norms[row] - dot)), VACANT
-            _clear(dots)
-            _clear(spread)
+            if q + 1 < len(query_norms):
+                _clear(dots)
+                _clear(spread)
             continue
 
         # References that share nothing with the query matter only until it has k as good.
@@ -302,8 +305,7 @@ def _offer(
     slack: float,
     common: Rows,
     lengths: Array,
-    norm: float,
-    norms: Array,
+    sizes: tuple[float, Array, float],
     own: int,
     floor: float,
     heap: tuple[Array, Array],
@@ -311,12 +313,19 @@ def _offer(
     """Offer the references in order to a vacant heap, but for those below the similarity ``floor``.
 
     Their products are ``dots + common @ extra``, whose second term is at most ``slack * lengths``.
+    ``sizes`` has the squared norms of the query and of the references, and the least of those.
     """
-    best, rows = heap
+    (best, rows), (norm, norms, least_norm) = heap, sizes
     bar = floor / (1 + floor) - 1e-12
     for first in range(0, len(norms), _RUN):
         start, stop = np.uint64(first), np.uint64(min(first + _RUN, len(norms)))
-        n_cleared = 0
+        n_cleared, lowest = 0, bar * (norm + least_norm)
+        if not slack and bar > 0:  # Most runs are ruled out from a third of the memory.
+            for r in range(start, stop):
+                n_cleared += dots[r] > lowest
+            if not n_cleared:
+                continue
+            n_cleared = 0
         for r in range(start, stop):  # This loop is SIMD.
             n_cleared += dots[r] + slack * lengths[r] > bar * (norm + norms[r])
         for r in range(start, stop if n_cleared else start):

@@ -74,9 +74,10 @@ class Postings(NamedTuple):
     slots: Array
     common: Rows
     common_lengths: Array
+    least_norm: float
 
     @classmethod
-    def of(cls, X: Sparse) -> Self:
+    def of(cls, X: Sparse, norms: Array) -> Self:
         columns, slots = X.tocsc(), np.full(X.shape[1], -1, np.int16)
         counts = np.diff(columns.indptr)
         frequent = np.flatnonzero(counts > max(X.shape[0] / _COMMON_RATIO, _FEWEST_COMMON))
@@ -87,7 +88,7 @@ class Postings(NamedTuple):
         common, is_rare = columns[:, chosen].tocsr(), (slots < 0).repeat(counts)
         values, posted, _ = _csr_arrays(columns, X.dtype)
         rare = values[is_rare], posted[is_rare], offsets(counts * (slots < 0))
-        return cls(rare, slots, _csr_arrays(common, X.dtype), row_lengths(common))
+        return cls(rare, slots, _csr_arrays(common, X.dtype), row_lengths(common), norms.min())
 
 
 class References:
@@ -125,7 +126,7 @@ class References:
 
     @cached_property
     def _postings(self) -> Postings:
-        return Postings.of(self.X)
+        return Postings.of(self.X, self.norms)
 
     def search(self, queries: Matrix | None, k: int, resources: Resources) -> tuple[Array, Array]:
         """Return the distances and indices of each query's ``k`` nearest references.
@@ -319,6 +320,8 @@ def _vacant_heaps(n_queries: int, k: int) -> tuple[Array, Array]:
 
 def _merge(heaps: list[tuple[Array, Array]], k: int) -> tuple[Array, Array]:
     """Return the k best of one block's heaps as sorted distances and indices."""
-    similarities, neighbors = (np.concatenate(parts, 1) for parts in zip(*heaps, strict=True))
-    best = np.arange(len(neighbors))[:, None], np.lexsort((neighbors, -similarities))[:, :k]
-    return np.maximum(1 - similarities[best], 0), neighbors[best]
+    similarities, neighbors = map(np.hstack, zip(*heaps, strict=True)) if heaps[1:] else heaps[0]
+    best = np.lexsort((neighbors, -similarities))[:, :k]
+    if len(best) > 1:
+        best += neighbors.shape[1] * np.arange(len(best))[:, None]
+    return np.maximum(1 - similarities.take(best), 0), neighbors.take(best)
