@@ -1,14 +1,13 @@
 """Counting the terms of texts, a batch at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import chain, pairwise
 
 import numpy as np
 
-from .._runtime import Array, local_workers
+from .._runtime import Array, local_workers, offsets
 from . import _kernels
 from ._terms import (
     Terms,
@@ -21,7 +20,8 @@ from ._terms import (
 )
 from ._vocabulary import Numbering
 
-#: Characters in a batch: enough to hide Python, and to keep threads from waiting for the GIL.
+#: Characters in a batch, times the lengths of n-gram: enough to hide Python, and to keep threads
+#: from waiting for the GIL.
 _BATCH_SIZE = 2**17
 #: Roughly the fewest terms that are worth a call to sort. More take longer each.
 _SORT_SIZE = 512
@@ -31,13 +31,8 @@ _FEW = 64
 _LONGEST = 10**8
 
 
-class Counts(NamedTuple):
-    """The arrays of a CSR matrix with sorted columns."""
-
-    columns: Array
-    counts: Array
-    indptr: Array
-
+#: The arrays of CSR with sorted columns: uint32 columns, float32 counts, and ``indptr``.
+type Counts = tuple[Array, Array, Array]
 
 #: Returns the terms' columns, their ``indptr``, and a number above all columns so far.
 Columns = Callable[[Terms], tuple[Array, Array, int]]
@@ -45,27 +40,28 @@ Columns = Callable[[Terms], tuple[Array, Array, int]]
 
 def count_terms(
     texts: list[str], analyzer: str, low: int, high: int, columns: Columns, n_jobs: int | None
-) -> list[Counts]:
-    """Return the counts of consecutive batches of texts.
+) -> Counts:
+    """Return the counts of the texts' terms.
 
     Threads split the texts and count. Between those steps, this thread alone calls ``columns``,
     in the order of the texts, so the numbers do not depend on the threads.
     """
     split = word_ngrams if analyzer == "word" else character_ngrams
     if len(texts) < _FEW and sum(map(len, texts)) < _FEW**2:
-        return [_count(*columns(split(texts, low, high)))]
+        return _count(columns(split(texts, low, high)))
 
+    # Until it has freed a block this large, glibc gives every batch's memory back to the system.
+    np.empty(128 * _BATCH_SIZE, np.uint8)
     read: Callable[[list[str]], Terms] = partial(split, low=low, high=high)
     if analyzer == "char_wb":
         read, columns = split_at_spaces, _WordMemory(low, high, columns)
     n_threads = local_workers(n_jobs)
-    batches = _batches(texts, _BATCH_SIZE)
+    batches = _batches(texts, max(_BATCH_SIZE // (high - low + 1), 1))
     if n_threads == 1 or len(batches) == 1:
-        return [_count(*columns(read(batch))) for batch in batches]
+        return _stacked((_count(columns(read(batch))) for batch in batches), len(batches))
     with ThreadPoolExecutor(n_threads) as pool:
         terms = _map_ahead(pool, read, batches, 2 * n_threads)
-        jobs = [pool.submit(_count, *columns(each)) for each in terms]
-        return [job.result() for job in jobs]
+        return _stacked(_map_ahead(pool, _count, map(columns, terms), 2 * n_threads), len(batches))
 
 
 class _WordMemory:
@@ -102,13 +98,13 @@ def _extended(array: Array, size: int, more: Array) -> Array:
     return array
 
 
-def _map_ahead(
-    pool: Executor, read: Callable[[list[str]], Terms], batches: list[list[str]], n_ahead: int
-) -> Iterator[Terms]:
+def _map_ahead[T, U](
+    pool: Executor, task: Callable[[T], U], batches: Iterable[T], n_ahead: int
+) -> Iterator[U]:
     """Map in order, with at most ``n_ahead`` results waiting in memory."""
     jobs = []
     for batch in batches:
-        jobs.append(pool.submit(read, batch))
+        jobs.append(pool.submit(task, batch))
         if len(jobs) > n_ahead:
             yield jobs.pop(0).result()
     yield from (job.result() for job in jobs)
@@ -125,8 +121,9 @@ def _batches(texts: list[str], size: int) -> list[list[str]]:
     return [texts[start:stop] for start, stop in pairwise([0, *cuts.tolist(), len(texts)])]
 
 
-def _count(columns: Array, indptr: Array, width: int) -> Counts:
+def _count(terms: tuple[Array, Array, int]) -> Counts:
     # NumPy sorts 32-bit integers with vector instructions, several times as fast as a kernel.
+    columns, indptr, width = terms
     n_rows, n_bits = len(indptr) - 1, width.bit_length()
     if n_rows == 1:
         columns.sort()
@@ -134,10 +131,25 @@ def _count(columns: Array, indptr: Array, width: int) -> Counts:
         _kernels.tag_rows(columns, indptr, n_bits)
         # A power of two, so that no sort sees the tags start again.
         step = 1 << min(32 - n_bits, (_SORT_SIZE * n_rows // (len(columns) + 1)).bit_length())
-        for row in range(0, n_rows, step):
-            columns[indptr[row] : indptr[min(row + step, n_rows)]].sort()
-    counts = np.empty(len(columns), np.uint32)
+        for start, stop in pairwise([*indptr[::step].tolist(), len(columns)]):
+            columns[start:stop].sort()
+    counts = np.empty(len(columns), np.float32)
     size = _kernels.count_runs(columns, indptr, n_bits, counts)
-    if n_rows == 1:
-        return Counts(columns[:size], counts[:size], indptr)
-    return Counts(columns[:size].copy(), counts[:size].copy(), indptr)
+    return columns[:size], counts[:size], indptr
+
+
+def _stacked(batches: Iterator[Counts], n_batches: int) -> Counts:
+    """Copy each batch as it arrives, so that the next can reuse its memory.
+
+    Fresh memory costs as much as the counting, except in the huge pages of one large array. Room
+    that stays untouched is free.
+    """
+    first = next(batches)
+    room, size, lengths = 3 * len(first[0]) * n_batches // 2, 0, []
+    all_columns, all_counts = np.empty(room, np.uint32), np.empty(room, np.float32)
+    for columns, counts, indptr in chain([first], batches):
+        all_columns = _extended(all_columns, size, columns)
+        all_counts = _extended(all_counts, size, counts)
+        size += len(columns)
+        lengths.append(indptr[1:] - indptr[:-1])
+    return all_columns[:size], all_counts[:size], offsets(np.concatenate(lengths))

@@ -202,8 +202,8 @@ def gather(source: Array, spans: Array, picks: Array, values: Array, indptr: Arr
 def tag_rows(columns: Array, indptr: Array, n_bits: int) -> None:
     """Put the low bits of each row's number above its columns, so that one sort serves many."""
     for row in range(len(indptr) - 1):
-        for i in range(indptr[row], indptr[row + 1]):
-            columns[at(i)] |= row << n_bits
+        for i in range(at(indptr[row]), at(indptr[row + 1])):
+            columns[i] |= row << n_bits
 
 
 @lean_kernel
@@ -212,9 +212,9 @@ def count_runs(columns: Array, indptr: Array, n_bits: int, counts: Array) -> int
     size, start, mask = 0, 0, (1 << n_bits) - 1
     for row in range(len(indptr) - 1):
         stop, previous, count = indptr[row + 1], -1, 0
-        for i in range(start, stop):
+        for i in range(at(start), at(stop)):
             # Without a branch, which would be mispredicted half of the time.
-            column = columns[at(i)] & mask
+            column = columns[i] & mask
             is_new = column != previous
             size += is_new
             count = (count & (is_new - 1)) + 1
@@ -232,40 +232,30 @@ def tally(columns: Array, totals: Array) -> None:
 
 @lean_kernel
 def weigh(
-    columns: Array,
-    counts: Array,
-    indptr: Array,
-    idf: Array,
-    unseen_idf: float,
-    first_row: int,
-    indices: Array,
-    data: Array,
-    bounds: Array,
-    coverage: Array,
-) -> np.int64:
-    """Write rows of ``(1 + log(count)) * idf``, of unit length, from ``first_row`` on.
+    columns: Array, data: Array, indptr: Array, idf: Array, unseen_idf: float, coverage: Array
+) -> int:
+    """Turn counts into rows of ``(1 + log(count)) * idf``, of unit length, in place.
 
     Columns past the last of ``idf`` are left out, and lower the row's ``coverage``. Return the
-    number of entries so far.
+    number of entries that remain.
     """
-    size = np.int64(bounds[first_row])
-    for row in range(len(indptr) - 1):
-        start, known, unknown = size, 0.0, 0.0
-        for i in range(indptr[row], indptr[row + 1]):
+    size = first = 0
+    for row in range(len(coverage)):
+        start, stop, known, unknown = size, indptr[row + 1], 0.0, 0.0
+        for i in range(first, stop):
             prefetch(idf, columns[at(min(i + 4 * _AHEAD, len(columns) - 1))])
-            column, count = columns[at(i)], counts[at(i)]
+            column, count = columns[at(i)], np.uint32(data[at(i)])
             weight = _SUBLINEAR[count] if count < len(_SUBLINEAR) else 1 + math.log(count)
             if column < len(idf):
                 weight *= idf[column]
                 known += weight * weight
-                indices[at(size)], data[at(size)] = column, weight
+                columns[at(size)], data[at(size)] = column, weight
                 size += 1
             else:
                 unknown += weight * weight
         scale = np.float32(1 / math.sqrt(known))
-        for i in range(start, size):
-            data[at(i)] *= scale
-        bounds[first_row + row + 1] = size
-        total = known + unknown * unseen_idf * unseen_idf
-        coverage[first_row + row] = known / total if known else 0.0
+        for i in range(at(start), at(size)):
+            data[i] *= scale
+        first, indptr[row + 1] = stop, size
+        coverage[row] = known / (known + unknown * unseen_idf * unseen_idf) if known else 0.0
     return size

@@ -17,7 +17,6 @@ from .._runtime import (
     check_choice,
     check_integer,
     check_n_jobs,
-    index_dtype,
     output_csr,
 )
 from . import _kernels
@@ -111,7 +110,7 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         rows : sparse matrix of shape (n_samples, n_terms)
             CSR in ``float32``, with sorted indices.
         """
-        return self._weigh(self._fit(X))[0]
+        return self._weigh(*self._fit(X))[0]
 
     def transform(self, X: MatrixLike) -> Sparse:
         """Return the texts' rows.
@@ -127,8 +126,8 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
             CSR in ``float32``, with sorted indices. A text without a known term has an empty row.
         """
         columns, (analyzer, low, high) = self._fitted().columns, self._analysis
-        batches = count_terms(check_texts(X), analyzer, low, high, columns, self.n_jobs)
-        return self._weigh(batches)[0]
+        counts = count_terms(check_texts(X), analyzer, low, high, columns, self.n_jobs)
+        return self._weigh(*counts)[0]
 
     def transform_with_coverage(self, X: MatrixLike) -> tuple[Sparse, Array]:
         """Return the texts' rows, and how much of each text they stand for.
@@ -154,7 +153,7 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
                 numbers.put(missing, unseen.add(terms.hashes.take(missing))[0] + vocabulary.size)
             return numbers, terms.indptr, vocabulary.size + unseen.size
 
-        return self._weigh(count_terms(check_texts(X), *self._analysis, columns, self.n_jobs))
+        return self._weigh(*count_terms(check_texts(X), *self._analysis, columns, self.n_jobs))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return the term of every column.
@@ -205,7 +204,7 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         check_n_jobs(self.n_jobs)
         return self.analyzer, int(low), int(high)
 
-    def _fit(self, X: MatrixLike) -> list[Counts]:
+    def _fit(self, X: MatrixLike) -> Counts:
         analysis, texts = self._check_parameters(), check_texts(X)
         vocabulary, lines = Numbering(), []
 
@@ -214,10 +213,9 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
             lines.append(spell(terms, new))
             return numbers, terms.indptr, vocabulary.size
 
-        batches = count_terms(texts, *analysis, columns, self.n_jobs)
+        indices, counts, indptr = count_terms(texts, *analysis, columns, self.n_jobs)
         frequencies = np.zeros(vocabulary.size, np.uint32)
-        for batch in batches:
-            _kernels.tally(batch.columns, frequencies)
+        _kernels.tally(indices, frequencies)
         kept = frequencies >= self.min_df
         if not kept.any():
             cause = f"no term is in min_df={self.min_df} of them" if len(kept) else "they have none"
@@ -227,32 +225,19 @@ class NgramVectorizer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=Non
         if not kept.all():
             found = found.select(kept)
             moved = np.where(kept, kept.cumsum() - 1, len(kept)).astype(np.uint32)
-            batches = [batch._replace(columns=moved.take(batch.columns)) for batch in batches]
+            indices = moved[indices]
         self._analysis, self._vocabulary = analysis, found
         self.idf_ = (1 + np.log((1 + len(texts)) / (1.0 + frequencies[kept]))).astype(np.float32)
         self.n_samples_fit_ = len(texts)
-        return batches
+        return indices, counts, indptr
 
-    def _weigh(self, batches: list[Counts]) -> tuple[Sparse, Array]:
-        """Return the rows and their coverage. This empties ``batches``, to free their memory."""
+    def _weigh(self, columns: Array, data: Array, indptr: Array) -> tuple[Sparse, Array]:
+        """Return the rows, in the memory of these counts, and their coverage."""
         idf = self.idf_.view()
         idf.setflags(write=False)  # As it is after `load`, so that one compiled form serves.
-        unseen_idf = 1 + math.log(1 + self.n_samples_fit_)
-        n_rows = most = 0
-        for columns, _, bounds in batches:
-            n_rows, most = n_rows + len(bounds) - 1, most + len(columns)
-        dtype: Any = index_dtype(most, n_rows, len(idf))
-        indices, data = np.empty(most, dtype), np.empty(most, np.float32)
-        indptr, coverage = np.zeros(n_rows + 1, dtype), np.empty(n_rows)
-        row = size = 0
-        batches.reverse()
-        while batches:
-            columns, counts, bounds = batches.pop()
-            size = _kernels.weigh(
-                columns, counts, bounds, idf, unseen_idf, row, indices, data, indptr, coverage
-            )
-            row += len(bounds) - 1
-        return _csr(data[:size], indices[:size], indptr, len(idf)), coverage
+        unseen_idf, coverage = 1 + math.log(1 + self.n_samples_fit_), np.empty(len(indptr) - 1)
+        size = _kernels.weigh(columns, data, indptr, idf, unseen_idf, coverage)
+        return _csr(data[:size], columns[:size].view(np.int32), indptr, len(idf)), coverage
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -269,7 +254,7 @@ def _csr(data: Array, indices: Array, indptr: Array, n_columns: int) -> Sparse:
     empty = _empty_row(get_config()["sparse_interface"], n_columns)
     row = object.__new__(type(empty))
     row.__dict__ = empty.__dict__.copy()
-    row.data, row.indices, row.indptr = data, indices, indptr
+    row.data, row.indices, row.indptr = data, indices, indptr.astype(np.int32)
     return row
 
 

@@ -17,9 +17,8 @@ from ._terms import Terms
 class Numbering:
     """Numbers hashes from 0, in the order in which they first come."""
 
-    def __init__(self) -> None:
-        self.size = 0
-        self._slots, self._keys = np.zeros(1, np.uint32), np.empty(0, np.uint64)
+    # `add` replaces these before it writes, so a numbering that is never used costs nothing.
+    size, _slots, _keys = 0, np.zeros(1, np.uint32), np.empty(0, np.uint64)
 
     @property
     def hashes(self) -> Array:
@@ -33,11 +32,12 @@ class Numbering:
         """Return the hashes' numbers, and the first position of each that was new."""
         if self.size + len(hashes) > len(self._keys):
             # A table that is mostly empty spares the processor mispredicted branches.
-            known, capacity = self.hashes, 1 << (self.size + len(hashes)).bit_length()
-            self._slots, self._keys = np.zeros(4 * capacity, np.uint32), np.empty(capacity, "u8")
-            self.size = 0
-            if len(known):
-                self.add(known)
+            known, n_known = self._keys, self.size
+            capacity, self.size = 1 << (n_known + len(hashes)).bit_length(), 0
+            self._slots = np.zeros(4 * capacity, np.uint32)
+            self._keys = np.empty(capacity, np.uint64)
+            if n_known:
+                self.add(known[:n_known])
         numbers, new = self._number(hashes, True)
         self.size += len(new)
         return numbers, new
