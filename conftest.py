@@ -15,6 +15,11 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 gc.set_threshold(100_000)
 
 
+def pytest_xdist_auto_num_workers(config):
+    """Start no workers if paths are named: one file could not use them."""
+    return 0 if config.args_source == config.ArgsSource.ARGS else None
+
+
 def pytest_collection_finish():
     gc.freeze()
 
