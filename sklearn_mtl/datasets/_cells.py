@@ -226,16 +226,20 @@ def split_outline(lines: list[str]) -> Table:
     """Put each line in the column of its depth. Drop bullets if all indented lines have one."""
     entries = {number: line for number, line in enumerate(lines, start=1) if line.strip()}
     has_bullets = all(_BULLET.match(line.strip()) for line in entries.values() if line[0].isspace())
+    has_tabs = any(line[0] == "\t" for line in entries.values())
     rows: list[Row] = []
     indents: list[str] = []
     for number, line in entries.items():
+        if has_tabs and "\t" in line.strip():
+            raise BadLine(number, "a label holds a tab. Pass delimiter='\\t' if tabs split lines.")
         indent = line[: len(line) - len(line.lstrip())]
         if indent in indents:
             del indents[indents.index(indent) + 1 :]
         elif not indents or indent.startswith(indents[-1]):
             indents.append(indent)
         else:
-            raise BadLine(number, "the indentation matches that of no line above.")
+            problem = "the indentation matches that of no line above. If a title is indented, "
+            raise BadLine(number, problem + "pass n_header_lines.")
         bullet = has_bullets and _BULLET.match(line.strip())
         rows.append(("",) * (len(indents) - 1) + (line.strip()[bullet.end() if bullet else 0 :],))
     if len(rows) > 1 and max(map(len, rows)) == 1:

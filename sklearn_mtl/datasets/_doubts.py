@@ -13,6 +13,10 @@ from ._text import BadLine
 _CODE = re.compile(r"[A-Z]*[^\w\s]?\d")
 _MARK = re.compile(r"[<>;|,]|(^| )[^\w\s]+( |$)|: ")
 _QUANTITY = re.compile(r"[-+]?(\d*\.\d+(e[-+]?\d+)?|\d+e[-+]\d+|[\d.]+ ?%)")
+_LINK = re.compile(
+    r"(.*[#/]|rdfs|skos)?(isa|(is)?(sub|super)?(class|type|kind|part|parent|child|instance)of"
+    r"|has(a|part|parent|child|subclass)?|broader|narrower|contains|includes)>?"
+)
 _ASK_TITLE = (
     "if it is a title, pass n_header_lines=<the number of lines above the data>; if it is data, "
     "pass n_header_lines=0."
@@ -20,7 +24,7 @@ _ASK_TITLE = (
 _KNOWN = headers.PARENT, headers.CHILD, headers.NODE, headers.NAME, re.compile("children|path")
 
 
-def drop_titles(table: Table, has_columns: bool) -> Table:
+def drop_titles(table: Table, has_columns: bool, is_described: bool) -> Table:
     """Leave out words above a file of integers, and refuse any other line that may be a title."""
     rows = table.rows
     count = next((i for i, row in enumerate(rows[:TOP]) if all(map(ID.fullmatch, row))), 0)
@@ -36,7 +40,7 @@ def drop_titles(table: Table, has_columns: bool) -> Table:
         if as_wide and not has_columns and widths == {2} and not fan_out(rows[count:]):
             raise BadLine(table.numbers[count - 1], _doubt(as_wide[0], table))
         return table[count:]
-    if len(rows) > 1 and _may_be_title(rows[0], table[1:]):
+    if len(rows) > 1 and _may_be_title(rows[0], table[1:], is_described):
         raise BadLine(table.numbers[0], _doubt(rows[0], table))
     is_wordy = len(rows) > 2 and not any(are_codes([cell]) for cell in rows[-1] if cell)
     if is_wordy and are_ids(chain(*rows[:-1])):
@@ -61,7 +65,7 @@ def fan_out(pairs: list[Row]) -> bool:
     return len(children - parents) > n_roots and (n_roots == 1 or len(children) == len(edges))
 
 
-def _may_be_title(first: Row, rest: Table) -> bool:
+def _may_be_title(first: Row, rest: Table, is_described: bool) -> bool:
     if not are_new(first, rest.rows):
         return False
     shapes = {re.sub(r"\d+", "0", label) for label in chain(*rest.rows[:1000])}
@@ -72,8 +76,9 @@ def _may_be_title(first: Row, rest: Table) -> bool:
         return widths != {1}
     if rest.delimiter in (">", "/"):
         return False
-    if headers.matching(first, *_KNOWN) or are_codes(labels):
+    if is_described or headers.matching(first, *_KNOWN) or are_codes(labels):
         return True
+    # A call without options has always read lines of which none stands out.
     columns = enumerate(first) if len(rest.rows) > 1 else ()
     if any(_are_terse(rest.column(i)) and not _are_terse([title]) for i, title in columns):
         return True
@@ -84,13 +89,6 @@ def _may_be_title(first: Row, rest: Table) -> bool:
 def _are_terse(labels: Iterable[str]) -> bool:
     """Tell whether each label could be a code, such as 01, B or en."""
     return all(len(label) <= 2 or label.isupper() or are_codes([label]) for label in labels)
-
-
-def refuse_outline_header(table: Table) -> None:
-    """Refuse a first line that fills several columns, where all the others fill one."""
-    first, *rest = (sum(map(bool, row)) for row in table.rows)
-    if first > 1 and set(rest) == {1}:
-        raise BadLine(table.numbers[0], _doubt(table.rows[0], table))
 
 
 def refuse_outline(table: Table) -> None:
@@ -149,14 +147,15 @@ def find_layout(table: Table, is_path_like: bool) -> str:
         starts = {row[0] for row in rows}
         lower = {label for row in rows for label in row[1:] if label != row[0]}
         share_tops = len(starts) < len(rows) and starts.isdisjoint(lower)
-        if is_path_like or (share_tops and not _may_have_attributes(rows)):
+        are_paths = is_path_like or (share_tops and not _may_have_attributes(rows))
+        if are_paths and not _names_links(table[:1000]):
             return "paths"
         raise BadLine(
             number,
             'pass layout="children" if each line holds a parent and then its children, or '
             'layout="paths" if it leads down from the top, perhaps after an id. If the columns '
-            "are those of a table, such as edges with weights or names, pass their numbers, "
-            "counted from 0, as parent= and child=, or as levels=[...].",
+            "are those of a table, such as edges with weights, names or kinds, pass their "
+            "numbers, counted from 0, as parent= and child=, or as levels=[...].",
         )
     if max(map(len, rows)) == 1 and any(
         b[0].startswith(a[0]) for a, b in pairwise(sorted({*rows}))
@@ -189,6 +188,13 @@ def find_layout(table: Table, is_path_like: bool) -> str:
             "children do. For codes and their names, use Hierarchy.from_codes.",
         )
     return "edges"
+
+
+def _names_links(table: Table) -> bool:
+    """Tell whether a column holds mostly words such as is_a. Its shape can be that of a level."""
+    return any(
+        2 * len(headers.matching(table.column(i), _LINK)) > len(table.rows) for i in range(3)
+    )
 
 
 def _may_have_attributes(rows: list[Row]) -> bool:

@@ -173,7 +173,7 @@ class _Reader:
         indents = {line[: -len(text)] for line in lines if (text := line.lstrip())}
         is_indented = len(indents) > 1 or not any(line[:1] in ",;|" for line in lines if line)
         if self.layout == "outline" and not (self.delimiter or self.wanted.given) and is_indented:
-            return self._read_plain(cells.split_outline(lines))
+            return self._read_plain(self._without_titles(cells.split_outline(lines)))
 
         delimiter = self.delimiter or cells.find_delimiter(lines, self.wanted.is_header)
         table = cells.split_lines(lines, delimiter)
@@ -184,16 +184,19 @@ class _Reader:
             return hierarchy
         if len(indents) > 1 and not self.is_described:
             doubts.refuse_outline(table)
-        if self.n_header_lines is None:
-            if self.layout == "outline":
-                doubts.refuse_outline_header(table)
-            else:
-                table = doubts.drop_titles(table, bool(self.wanted.given))
+        table = self._without_titles(table)
         if delimiter == " " and not (self.delimiter or self.wanted.given):
             doubts.refuse_other_delimiters(table)
         doubts.refuse_notes(table, is_strict=not (self.is_described or self.delimiter))
         is_path_like = delimiter in ">/" and not cells.are_arrows(lines)
         return self._read_plain(table, is_path_like)
+
+    def _without_titles(self, table: Table) -> Table:
+        if self.layout == "outline" and not self.wanted.given:
+            table = layouts.fill_levels(table)  # Only whole paths show what a line is linked to.
+        if self.n_header_lines is not None:
+            return table
+        return doubts.drop_titles(table, bool(self.wanted.given), self.is_described)
 
     def _find_header(self, table: Table) -> int | None:
         if not table.rows:

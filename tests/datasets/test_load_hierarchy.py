@@ -60,6 +60,8 @@ def test_names(text):
         ("root 1\n1 2", {}, [("1", "2"), ("root", "1")]),
         ("parent child\nchild toddler", {}, [("child", "toddler"), ("parent", "child")]),
         ("up down\na b", {"n_header_lines": 1}, [("a", "b")]),
+        ("Food,Bread\nTools,Saws", {}, [("Food", "Bread"), ("Tools", "Saws")]),
+        ("Art,Pop,Ska\nArt,Pop,Dub", {}, [("Art", "Pop"), ("Pop", "Dub"), ("Pop", "Ska")]),
         ("a b/c", {"delimiter": "/"}, [("a b", "c")]),
         ("1 2\n2 1", {}, [(1, 2), (2, 1)]),
     ],
@@ -98,6 +100,7 @@ SECTIONS = "Section,Division,Title\nA,,Farming\n,01,Crops"
 HOME = {7: "Home Goods", 81: "Kitchen"}
 UNDER_ONE = [(1, 11), (1, 12)]
 FOOD = [("Food", "Bread"), ("Food", "Milk")]
+APART = [("Food", "Bread"), ("Tools", "Saws")]
 
 
 @pytest.mark.parametrize(
@@ -152,6 +155,8 @@ FOOD = [("Food", "Bread"), ("Food", "Milk")]
         ("a,x\nA,y", {"dtype": str}, [("A", "y"), ("a", "x")], {}),
         ("ART,Art\nArt,x", {}, [("ART", "Art"), ("Art", "x")], {}),
         ("a ==> b", {}, [("a", "b")], {}),
+        ("Our codes\n1\n  11\n  12", {"layout": "outline"}, UNDER_ONE, {}),
+        ("Food\tBread\n\tMilk", {"layout": "outline", "delimiter": "\t"}, FOOD, {}),
         ("a\n  * b", {"layout": "outline"}, [("a", "b")], {}),
         (",id,parent,depth\n0,11,1,1\n1,12,1,1", {}, UNDER_ONE, {}),
         (
@@ -200,6 +205,8 @@ def test_published_shapes(text, options, edges, names):
         ("Home Goods\n  Hand Tools", {}, 'layout="outline"'),
         ("a\n\tb\n\t\tc", {}, 'layout="outline"'),
         ("a\n    b\n  c", {"layout": "outline"}, "line 3: the indentation"),
+        ("  Shop\nFood\n  Bread", {"layout": "outline"}, "title.*n_header_lines"),
+        ("Food\tBread\n\tMilk", {"layout": "outline"}, r"line 1: .*delimiter='\\t'"),
         ("a,b;c\na,d;e", {}, "delimiter=';' or ','"),
         ("Home,Bath\nHOME,Hall", {}, "'Home' and 'HOME' look alike.*dtype=str"),
         ("a > Caf\xe9\na > Cafe\u0301 > x", {}, "look alike"),
@@ -239,7 +246,12 @@ def test_asks_where_it_would_have_to_guess(text, options, message):
     [
         # Codes and their names
         ("01,Crops\n011,Cereals", "from_codes", {}, [("01", "Crops"), ("011", "Cereals")]),
-        ("A Farming\nB Mining", "from_codes", {}, [("A", "Farming"), ("B", "Mining")]),
+        (
+            "A Farming\nB Mining",
+            "from_codes",
+            {"layout": "edges", "n_header_lines": 0},
+            [("A", "Farming"), ("B", "Mining")],
+        ),
         ("Crops;01\nFish;02", "from_codes", {}, [("Crops", "01"), ("Fish", "02")]),
         ("01,Crops", "from_codes", {}, [("01", "Crops")]),
         ("1,Crops\n1,Grain", "from_codes", {}, [("1", "Crops"), ("1", "Grain")]),
@@ -257,6 +269,16 @@ def test_asks_where_it_would_have_to_guess(text, options, message):
             "parent= and child=",
             {"parent": 0, "child": 2},
             [*UNDER_ONE, (2, 21)],
+        ),
+        ("1,has,11\n1,has,12", "kinds", {"parent": 0, "child": 2}, UNDER_ONE),
+        ("Food,is_a,Bread\nFood,Is-A,Milk", "kinds", {"parent": 0, "child": 2}, FOOD),
+        ("Food > hasPart > Bread\nFood > has > Milk", "kinds", {"parent": 0, "child": 2}, FOOD),
+        ("skos:narrower,1,11\nskos:narrower,1,12", "kinds", {"parent": 1, "child": 2}, UNDER_ONE),
+        (
+            "Rye,rdfs:subClassOf,Bread\nRye,rdfs:subClassOf,Grain",
+            "kinds",
+            {"parent": 2, "child": 0},
+            [("Bread", "Rye"), ("Grain", "Rye")],
         ),
     ],
 )
@@ -276,12 +298,37 @@ def test_a_file_with_two_readings_needs_an_option(text, message, options, edges)
         ("Dept,Aisle\nFood,\n,Bread\n,Milk", {"layout": "outline"}, FOOD),
         ("Dept,Aisle\nA,Bread\nB,Milk", {"layout": "edges"}, [("A", "Bread"), ("B", "Milk")]),
         ("Kind,Eltern\n11,1\n12,1", {"layout": "edges"}, [(11, 1), (12, 1)]),
+        ("Dept,Aisle\nFood,Bread\n,Milk", {"layout": "outline"}, FOOD),
+        # No two lines share a label.
+        ("Dept,Aisle\nFood,Bread\nTools,Saws", {"layout": "edges"}, APART),
+        ("Dept,Aisle\nFood,Bread\nTools,Saws", {"layout": "paths"}, APART),
+        ("Dept,Aisle\nFood,Bread\nTools,Saws", {"layout": "children"}, APART),
+        ("Dept,Aisle\nFood,Bread\nTools,Saws", {"levels": [0, 1]}, APART),
+        ("Aisle,Dept\nBread,Food\nSaws,Tools", {"parent": 1, "child": 0}, APART),
     ],
 )
 def test_a_layout_does_not_explain_an_unknown_header(text, options, edges):
     with pytest.raises(ValueError, match=r"line 1: if this line heads the columns.*n_header_lines"):
         load(text, **options)
     assert load(text, n_header_lines=1, **options).to_edges() == edges
+
+
+@pytest.mark.parametrize("gap", ["\n", "\n\n"])
+@pytest.mark.parametrize(
+    "outline",
+    [
+        "Food\n  Bread\n  Milk",
+        "Food\n\tBread\n\tMilk",
+        "- Food\n  - Bread\n  - Milk",
+        "Food;\n;Bread\n;Milk",
+    ],
+)
+def test_a_line_above_an_outline_may_be_a_title_or_a_root(outline, gap):
+    text = "Our shop" + gap + outline
+    with pytest.raises(ValueError, match=r"line 1: 'Our shop' is linked to .*n_header_lines"):
+        load(text, layout="outline")
+    assert load(text, layout="outline", n_header_lines=1) == Hierarchy(FOOD)
+    assert load(text, layout="outline", n_header_lines=0) == Hierarchy(FOOD, ["Our shop"])
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
