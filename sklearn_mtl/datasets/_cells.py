@@ -27,10 +27,12 @@ _FORMATS = {
     "ARFF. Pass the paths of its class attribute to Hierarchy.from_paths": r"(?i)@relation\s",
     "JSON. Pass its edges to Hierarchy.from_edges": r'\{\s*$|\[\s*$|\{\s*"|\[\s*[\[{]',
     "DOT. Read it with networkx, for Hierarchy.from_networkx": r"(strict )?(di)?graph\b.*\{",
+    'a drawn tree. Replace its lines by spaces, and pass layout="outline"': r"[├└]|[|`+]-- \w",
 }
 #: From a # that starts a line or stands alone. "C#" and errors such as "#N/A" are labels.
 _COMMENT = re.compile(r"^\s*#(?!N/A|[A-Z/0]+[!?]).*|\s#\s.*")
 _ARROW = re.compile(r"(?<![-=])[-=]+>")
+_RULE = re.compile(r"(?=.*(---|===))[-=+|:\s]+")
 _BULLET = re.compile(r"[-*+•]\s+")
 _DIVIDED = re.compile(r"[\s>;|,/]")
 
@@ -127,6 +129,11 @@ def refuse_other_formats(lines: list[str]) -> None:
                 raise BadLine(number, f"this is {name}.")
 
 
+def drop_rules(lines: list[str]) -> list[str]:
+    """Blank out the lines of dashes under a title or a header, as in Markdown or from SQL."""
+    return ["\n" if _RULE.fullmatch(line) else line for line in lines[:TOP]] + lines[TOP:]
+
+
 def drop_comments(
     lines: list[str], comments: bool | None, is_described: bool, is_outline: bool
 ) -> list[str]:
@@ -220,6 +227,11 @@ def split_lines(lines: list[str], delimiter: str) -> Table:
 def are_arrows(lines: list[str]) -> bool:
     text = "".join(lines)
     return text.count("->") + text.count("=>") == text.count(">") > 0
+
+
+def start_with_blanks(lines: list[str]) -> bool:
+    """Tell whether some lines start with an empty cell, as a spreadsheet saves an outline."""
+    return any(re.match(r' *([,;|]|""\s*[\t,;|])', line) for line in lines)
 
 
 def split_outline(lines: list[str]) -> Table:

@@ -165,14 +165,13 @@ class _Reader:
 
     def read_lines(self, lines: list[str]) -> Hierarchy:
         skipped = min(self.n_header_lines or 0, len(lines))
-        lines = ["\n"] * skipped + lines[skipped:]
+        lines = cells.drop_rules(["\n"] * skipped + lines[skipped:])
         cells.refuse_other_formats(lines)
         lines = cells.drop_comments(
             lines, self.comments, self.is_described, self.layout == "outline"
         )
-        indents = {line[: -len(text)] for line in lines if (text := line.lstrip())}
-        is_indented = len(indents) > 1 or not any(line[:1] in ",;|" for line in lines if line)
-        if self.layout == "outline" and not (self.delimiter or self.wanted.given) and is_indented:
+        is_outline = self.layout == "outline" and not (self.delimiter or self.wanted.given)
+        if is_outline and not cells.start_with_blanks(lines):
             return self._read_plain(self._without_titles(cells.split_outline(lines)))
 
         delimiter = self.delimiter or cells.find_delimiter(lines, self.wanted.is_header)
@@ -182,6 +181,7 @@ class _Reader:
         table = table.trimmed()
         if delimiter == ">" and (hierarchy := self._read_paths_after_ids(table)):
             return hierarchy
+        indents = {line[: -len(text)] for line in lines if (text := line.lstrip())}
         if len(indents) > 1 and not self.is_described:
             doubts.refuse_outline(table)
         table = self._without_titles(table)
