@@ -14,6 +14,9 @@ Or name a folder with ``train.jsonl.gz`` and ``test.jsonl.gz``, and any of ``ext
 
 import argparse
 import csv
+import re
+import unicodedata
+from itertools import product
 from pathlib import Path
 
 from sklearn.pipeline import make_pipeline
@@ -25,25 +28,41 @@ from sklearn_mtl.model_selection import RareClassKFold
 
 DATA = Path(__file__).parent / "data"
 N_SCORED_SHOWN = 10
+MAX_TITLE_LINES = 50
+#: What R, databases and spreadsheets write for a missing value.
+MISSING = re.compile(r"(?i)n/?a|nan|null|\\N|#(N/A|[A-Z/0]+[!?])")
+
+
+def find_header(path, lines, columns):
+    """Return the place of the first line that has the columns, and its delimiter."""
+    for (place, line), mark in product(enumerate(lines[:MAX_TITLE_LINES]), ",;\t|"):
+        start = line[: csv.field_size_limit()]
+        (cells,) = csv.reader([start], delimiter=mark, skipinitialspace=True)
+        header = [cell.strip().casefold() for cell in cells]
+        if all(header.count(name) == 1 for name in columns):
+            return place, mark
+    raise ValueError(
+        f"{path} needs a header that has each of {columns} once, and starts {lines[:1]!r:.80}. "
+        "See --text, --label and --encoding."
+    )
 
 
 def read_table(path, columns, options):
-    """Return a dict for each row that is not blank."""
+    """Return a dict for each row below the header that is not blank."""
     with open(path, newline="", encoding=options.encoding) as file:
-        reader = csv.reader(file, delimiter=options.delimiter, strict=True)
         try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+            lines = file.readlines()
         except UnicodeError as error:
             raise ValueError(f"{path}: {error}. Pass --encoding, such as cp1252.") from error
-        except csv.Error as error:
-            raise ValueError(f"{path}, line {reader.line_num}: {error}.") from error
-    (_, header), *rows = [(line, row) for line, row in rows if any(row)] or [(0, [])]
+    place, mark = find_header(path, lines, columns)
+    lines[:place] = ["\n"] * place
+    reader = csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=True)
+    try:
+        rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+    except csv.Error as error:
+        raise ValueError(f"{path}, line {reader.line_num}: {error}.") from error
+    (_, header), *rows = [(line, row) for line, row in rows if any(row)]
     header = [name.casefold() for name in header]
-    if any(header.count(name) != 1 for name in columns):
-        raise ValueError(
-            f"{path} must start with a header that has each of {columns} once; got {header}. "
-            "See --text, --label and --delimiter."
-        )
     for line, row in rows:
         if any(row[len(header) :]):
             raise ValueError(f"{path}, line {line}: more cells than headers. Quote the text.")
@@ -59,6 +78,8 @@ def read_codes(options):
         if unlisted := [parent for parent, _ in edges if parent not in names]:
             raise ValueError(f"{options.codes}: the parent {unlisted[0]!r} is not among the codes.")
         hierarchy = Hierarchy.from_edges(edges, list(names))
+    elif alike := [name for row in rows[:1] for name in row if "parent" in name]:
+        raise ValueError(f"{options.codes}: rename {alike[0]!r} to 'parent', or remove it.")
     else:
         hierarchy = Hierarchy.from_codes(names)
         if len(hierarchy.edges) and options.prefixes is None:
@@ -71,14 +92,30 @@ def read_codes(options):
     return {"hierarchy": hierarchy, "label_names": names}
 
 
+def check_labels(labels, options):
+    """Refuse labels that may stand for none, or for each other."""
+    spellings = {}
+    for label in sorted(labels):
+        if MISSING.fullmatch(label) and "" not in options.blank:
+            raise ValueError(f'Pass --blank "{label}" if that means no label, or else --blank "".')
+        plain = unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
+        if (other := spellings.setdefault(plain, label)) != label:
+            raise ValueError(
+                f"The labels {other!a} and {label!a} look alike. Spell them the same, or list both "
+                "in --codes."
+            )
+
+
 def read_csv(options):
     """Return the training rows, the new rows with any true labels, and further sources."""
     text, label = options.text.casefold(), options.label.casefold()
     rows = read_table(options.path, [text, label], options)
-    known = [row for row in rows if row[label]]
-    new = [row[text] for row in rows if not row[label]]
+    blanks = ["", *options.blank]
+    known = [row for row in rows if row[label] not in blanks]
+    new = [row[text] for row in rows if row[label] in blanks]
     texts, labels = [row[text] for row in known], [row[label] for row in known]
     sources = read_codes(options) if options.codes else {}
+    check_labels(set(labels).difference(sources.get("label_names", ())), options)
     if new:
         return (texts, labels), (new, None), sources
     if len(set(labels)) == len(labels):
@@ -144,7 +181,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("--text", default="text", help="the header of the texts")
     parser.add_argument("--label", default="label", help="the header of the labels")
-    parser.add_argument("--delimiter", default=",", choices=[",", ";", "\t", "|"], metavar="SIGN")
+    parser.add_argument("--blank", action="append", default=[], help="a label that means none")
     parser.add_argument("--encoding", default="utf-8-sig")
     parser.add_argument("--encoder", help="such as sentence-transformers/all-MiniLM-L6-v2")
     parser.add_argument("--train", default="train", help="a folder's training file, less .jsonl.gz")

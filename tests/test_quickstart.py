@@ -50,8 +50,21 @@ def test_the_sample_files(run):
 
 def test_a_spreadsheet_keeps_its_zeros_and_quoted_cells(run, write):
     table = 'Job;Code\r\n"crêpe; pastry";01\r\nbus driver;02 \r\n;\r\n"crêpe\nmaker";\r\n'
-    options = "--text", "Job", "--label", "Code", "--delimiter", ";", "--encoding", "cp1252"
+    options = "--text", "Job", "--label", "Code", "--encoding", "cp1252"
     assert best_labels(run(write("jobs.csv", table, "cp1252"), *options)) == {"crêpe maker": "01"}
+
+
+@pytest.mark.parametrize("top", ["", "sep={0}\n", 'Our "pets"{0}\n{0}\n'])
+@pytest.mark.parametrize("mark", [",", ";", "\t", "|", ", "])
+def test_any_delimiter_and_titles(run, write, top, mark):
+    table = top + 'Text{0}Label\n"purr, mew"{0}cat\nbark{0}"dog"\n"bark; growl"{0}\n'
+    assert best_labels(run(write("pets.csv", table.format(mark)))) == {"bark; growl": "dog"}
+
+
+def test_na_is_a_label_or_a_blank_as_told(run, write):
+    path = write("regions.csv", "text,label\nparis,EU\ntokyo,AS\nparis texas,NA\ntokyo bay,\n")
+    assert best_labels(run(path, "--blank", "NA")) == {"paris texas": "EU", "tokyo bay": "AS"}
+    assert best_labels(run(path, "--blank", "")) == {"tokyo bay": "AS"}
 
 
 def test_a_fully_labelled_file_is_scored(run, write):
@@ -71,17 +84,28 @@ def test_prefixes_are_ancestors_only_if_asked(run, write, capsys):
     assert "Is 1 the parent of 11?" in capsys.readouterr().err
 
 
-def test_a_parent_must_be_listed(run, write, capsys):
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("code,name,parent\n1,food,n/a\n", "the parent 'n/a' is not among the codes"),
+        ("code,name,Parent ID\n1,food,\n2,bread,1\n", "rename 'parent id' to 'parent'"),
+    ],
+)
+def test_bad_code_lists_are_refused(run, write, capsys, content, message):
     with pytest.raises(SystemExit):
-        run("--codes", write("codes.csv", "code,name,parent\n1,food,n/a\n"))
-    assert "the parent 'n/a' is not among the codes" in capsys.readouterr().err
+        run("--codes", write("codes.csv", content))
+    assert message in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "must start with a header"),
-        ("text;label\npurr;cat\n", "--delimiter"),
+        ("", "needs a header"),
+        ("job;code\npurr;cat\n", "--text"),
+        ("Pets\ntext,label\npurr, purr,cat\n", "line 3: more cells"),
+        ("text,label\npurr,cat\nbark,NA\n", '--blank "NA"'),
+        ("text,label\npurr,cat\nmew,Cat\n", "'Cat' and 'cat' look alike"),
+        ("text,label\npurr,cat\nmew,cat.\n", "look alike"),
         ("text,label\npurr, purr,cat\n", "line 2: more cells"),
         ('text,label\n"purr,cat\nbark,dog\n', "unexpected end of data"),
         ("text,label\ncrêpe,food\n", "--encoding"),
