@@ -43,4 +43,5 @@ from ._validation import (
     check_task_mask,
     index_problem,
     is_ready,
+    make_ready,
 )

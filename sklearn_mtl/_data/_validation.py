@@ -26,12 +26,19 @@ _FEW_VALUES = 2**17
 
 def check_features(estimator: BaseEstimator, X: MatrixLike, *, reset: bool) -> Matrix:
     """Validate an estimator's ``X`` as `check_matrix` does, and record or check its columns."""
-    if not reset:
-        if is_ready(estimator, X):
-            return sp.csr_array(X)
-        if (rows := _few_dense_rows(estimator, X)) is not None:
-            return rows
-    checked = check_matrix(X, "X", estimator)
+    if reset:
+        return _with_columns(estimator, X, check_matrix(X, "X", estimator), reset=True)
+    return sp.csr_array(X) if is_ready(estimator, X) else make_ready(estimator, X)
+
+
+def make_ready(estimator: BaseEstimator, X: MatrixLike) -> Matrix:
+    """Do the rest of `check_features` for an ``X`` that failed `is_ready`."""
+    if (rows := _few_dense_rows(estimator, X)) is not None:
+        return rows
+    return _with_columns(estimator, X, _convert(X, "X", estimator), reset=False)
+
+
+def _with_columns(estimator: BaseEstimator, X: MatrixLike, checked: Matrix, reset: bool) -> Matrix:
     # Only the original has column names, but it need not have a shape.
     source = X if hasattr(X, "columns") else checked
     validate_data(estimator, source, reset=reset, skip_check_array=True)
@@ -114,8 +121,10 @@ def check_matrix(X: MatrixLike, name: str, estimator: BaseEstimator | None = Non
 
     The result may share memory with ``X``: never write to it.
     """
-    if _is_sound_csr(X, estimator):
-        return sp.csr_array(X)
+    return sp.csr_array(X) if _is_sound_csr(X, estimator) else _convert(X, name, estimator)
+
+
+def _convert(X: MatrixLike, name: str, estimator: BaseEstimator | None) -> Matrix:
     if sp.issparse(X):
         X = canonical_csr(X, name)
     elif _holds_text(X):

@@ -12,7 +12,7 @@ from scipy.special import log_expit, softmax
 from sklearn import config_context
 
 from sklearn_mtl import SCutClassifier, STLClassifier, TopDownClassifier
-from sklearn_mtl._data._validation import is_ready
+from sklearn_mtl._data import _validation, check_features, is_ready
 
 from ..oracles import dense
 
@@ -75,6 +75,15 @@ def test_rows_are_ready_only_with_rising_indices_in_range(rows):
     X.data = np.ones(len(X.indices))
     sound = all(row == sorted(set(row) & {0, 1, 2, 3}) for row in rows)
     assert is_ready(model_with(np.eye(3, 5)), X) == sound
+
+
+def test_unsorted_rows_are_tried_for_soundness_once(monkeypatch):
+    calls, is_sound = [], _validation._is_sound
+    monkeypatch.setattr(_validation, "_is_sound", lambda *a: calls.append(1) or is_sound(*a))
+    X = sp.csr_array(([1.0, 2.0], [3, 0], [0, 2]), (1, 4))
+    checked = check_features(model_with(np.eye(3, 5)), X, reset=False)
+    assert (checked.indices.tolist(), checked.data.tolist()) == ([0, 3], [2, 1])
+    assert (X.indices.tolist(), len(calls)) == ([3, 0], 1)
 
 
 def test_only_long_columns_are_filled():
