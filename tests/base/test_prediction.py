@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from numba.core import event
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn import config_context
@@ -27,12 +28,15 @@ def model(request):
 
 
 def peak_memory(function):
+    """Measure again if kernels were compiled or loaded, which depends on the tests run before."""
     tracemalloc.start()
     try:
-        function()
-        return tracemalloc.get_traced_memory()[1]
+        with event.install_recorder("numba:compiler_lock") as compilations:
+            function()
+        peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
+    return peak_memory(function) if compilations.buffer else peak
 
 
 @pytest.mark.parametrize("rows", [X, X[:1], dense(X), dense(X[:1]), X.astype(np.float32)])

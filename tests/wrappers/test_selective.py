@@ -1,7 +1,6 @@
 """`SelectiveClassifier` on models whose true precision is known, and its display."""
 
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -18,6 +17,7 @@ import sklearn_mtl as mtl
 from sklearn_mtl import Hierarchy, SelectiveClassifier
 from sklearn_mtl.plot import PrecisionCoverageDisplay
 
+from ..base.test_prediction import peak_memory
 from ..checks import classifier_checks
 from ..fitted_models import CLASSES, TREE, documents, make, texts
 
@@ -182,11 +182,7 @@ def test_memory_does_not_grow_with_rows_times_classes():
     rows = sp.csr_array((np.linspace(1, 2, n_rows), (np.arange(n_rows), y)))
     model = SelectiveClassifier(FrozenEstimator(inner)).fit(rows[:100], y[:100])
     with config_context(working_memory=1):
-        tracemalloc.start()
-        model.fit(rows, y).decide(rows)
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-    assert peak < n_rows * n_classes
+        assert peak_memory(lambda: model.fit(rows, y).decide(rows)) < n_rows * n_classes
 
 
 @pytest.mark.parametrize(
