@@ -56,7 +56,7 @@ def break_ties(probabilities: Array, scores: Array) -> Array:
 
 def top_k(scores: Array, k: int) -> tuple[Array, Array]:
     """Return the columns and values of each row's k best scores. Earlier columns win ties."""
-    if k > 64:  # The kernel's insertion sort would be slower.
+    if k > min(64, max(16, scores.shape[1] / 4)):  # The kernel's insertion sort would gain nothing.
         columns = _least(-scores, k)
     else:
         columns = np.empty((len(scores), k), np.intp)

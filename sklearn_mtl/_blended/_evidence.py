@@ -200,7 +200,7 @@ class Evidence:
     def _votes(self, likeness: Array, voters: Array) -> Array:
         """Return the two kinds of vote, and the likeness of each class's nearest voter."""
         votes = np.zeros((3, len(voters), len(self.log_sizes)), np.float32)
-        vote(as_rows(self._ballots), likeness, voters, tuple(self._vote_powers), votes)
+        vote(as_rows(self._ballots), likeness, voters, tuple(map(float, self._vote_powers)), votes)
         return votes
 
 

@@ -48,17 +48,18 @@ def vote(
     """
     indptr, classes, weights = ballots
     for i in range(len(voters)):
-        for kind, power in enumerate(powers):
-            total = 0.0
-            for value in likeness[i]:
-                total += value**power
-            for v in range(voters.shape[1] if total else 0):
-                share = likeness[i, v] ** power / total
-                for p in range(indptr[voters[i, v]], indptr[voters[i, v] + 1]):
-                    out[kind, i, classes[p]] += share * weights[p]
+        broad = narrow = 0.0
         for v in range(voters.shape[1]):
-            for p in range(indptr[voters[i, v]], indptr[voters[i, v] + 1]):
-                out[2, i, classes[p]] = max(out[2, i, classes[p]], likeness[i, v])
+            broad += math.pow(likeness[i, v], powers[0])
+            narrow += math.pow(likeness[i, v], powers[1])
+        for v in range(voters.shape[1] if narrow else 0):
+            own, voter = likeness[i, v], voters[i, v]
+            shares = math.pow(own, powers[0]) / broad, math.pow(own, powers[1]) / narrow
+            for p in range(indptr[voter], indptr[voter + 1]):
+                c = classes[p]
+                out[0, i, c] += shares[0] * weights[p]
+                out[1, i, c] += shares[1] * weights[p]
+                out[2, i, c] = max(out[2, i, c], own)
 
 
 @lean_kernel

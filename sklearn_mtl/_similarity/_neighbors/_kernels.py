@@ -210,14 +210,16 @@ def scan_sparse(
             dots[q] = 0
 
 
+#: Each feature's column among the common ones or -1, those columns as CSR, and its rows' lengths.
+type Common = tuple[Array, Rows, Array]
+
+
 @lean_kernel
 def look_up(
     queries: Rows,
     query_norms: Array,
     columns: Rows,
-    slots: Array,
-    common: Rows,
-    common_lengths: Array,
+    common: Common | None,
     least_norm: float,
     norms: Array,
     first_self: int,
@@ -239,30 +241,26 @@ def look_up(
         n_postings, length = 0, 0.0
         for j in range(indptr[q], indptr[q + 1]):
             weight, feature = data[j], indices[j]
-            if slots[feature] >= 0:
-                spread[slots[feature]], length = weight, length + weight * weight
+            if common is not None and common[0][feature] >= 0:
+                spread[common[0][feature]], length = weight, length + weight * weight
             n_postings += starts[feature + 1] - starts[feature]
             for p in range(np.uint64(starts[feature]), np.uint64(starts[feature + 1])):
                 dots[posted[p]] += weight * values[p]
 
         if length or _SCAN_RATIO * n_postings > len(norms):
-            # Any k references set a bar, and those that lead so far set a high one.
-            heap, floor = (best, rows), VACANT
-            for is_complete in (False, True):
-                extra = spread[: MOST_COMMON * is_complete]
-                slack = np.sqrt(length) * (1 + 1e-6) * is_complete
-                sizes = norm, norms, least_norm
-                _offer(dots, extra, slack, common, common_lengths, sizes, own, floor, heap)
-                if is_complete or not length:
-                    break
-                floor = 1.0
+            heap, sizes = (best, rows), (norm, norms, least_norm)
+            _offer(dots, None, spread, 0.0, sizes, own, VACANT, heap)
+            if common is not None and length:
+                # Any k references set a bar, and those that lead so far set a high one.
+                floor, slack = 1.0, np.sqrt(length) * (1 + 1e-6)
                 for i in range(len(rows)):
                     row = rows[i]
-                    dot = dots[row] + _row_product(common, row, spread)
+                    dot = dots[row] + _row_product(common[1], row, spread)
                     floor, best[i] = min(floor, dot / (norm + norms[row] - dot)), VACANT
+                _offer(dots, common, spread, slack, sizes, own, floor, heap)
+                _clear(spread)
             if q + 1 < len(query_norms):
                 _clear(dots)
-                _clear(spread)
             continue
 
         # References that share nothing with the query matter only until it has k as good.
@@ -301,10 +299,9 @@ def _row_product(rows: Rows, row: int, vector: Array) -> float:
 @inlined
 def _offer(
     dots: Array,
-    extra: Array,
+    common: Common | None,
+    spread: Array,
     slack: float,
-    common: Rows,
-    lengths: Array,
     sizes: tuple[float, Array, float],
     own: int,
     floor: float,
@@ -312,25 +309,23 @@ def _offer(
 ) -> None:
     """Offer the references in order to a vacant heap, but for those below the similarity ``floor``.
 
-    Their products are ``dots + common @ extra``, whose second term is at most ``slack * lengths``.
-    ``sizes`` has the squared norms of the query and of the references, and the least of those.
+    Their products are ``dots``, plus those of any ``common`` rows with ``spread``, which are at
+    most ``slack`` times the rows' lengths. ``sizes`` has the squared norms of the query and of the
+    references, and the least of those.
     """
     (best, rows), (norm, norms, least_norm) = heap, sizes
     bar = floor / (1 + floor) - 1e-12
     for first in range(0, len(norms), _RUN):
         start, stop = np.uint64(first), np.uint64(min(first + _RUN, len(norms)))
-        n_cleared, lowest = 0, bar * (norm + least_norm)
-        if not slack and bar > 0:  # Most runs are ruled out from a third of the memory.
-            for r in range(start, stop):
-                n_cleared += dots[r] > lowest
-            if not n_cleared:
-                continue
-            n_cleared = 0
-        for r in range(start, stop):  # This loop is SIMD.
-            n_cleared += dots[r] + slack * lengths[r] > bar * (norm + norms[r])
+        n_cleared, lowest = np.int64(bar < 0), bar * (norm + least_norm)
+        for r in range(start, stop):  # This loop is SIMD, and spares most runs their norms.
+            n_cleared += dots[r] + (0.0 if common is None else slack * common[2][r]) > lowest
         for r in range(start, stop if n_cleared else start):
-            if dots[r] + slack * lengths[r] > bar * (norm + norms[r]) and np.int64(r) != own:
-                dot = dots[r] + (_row_product(common, np.int64(r), extra) if len(extra) else 0.0)
+            most = dots[r] + (0.0 if common is None else slack * common[2][r])
+            if most > bar * (norm + norms[r]) and np.int64(r) != own:
+                dot = dots[r]
+                if common is not None:
+                    dot += _row_product(common[1], np.int64(r), spread)
                 similarity = dot / (norm + norms[r] - dot)
                 if similarity > best[0]:
                     bar = max(bar, _replace_worst(best, rows, similarity, np.int64(r)))

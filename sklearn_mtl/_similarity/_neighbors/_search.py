@@ -49,7 +49,7 @@ _FEW_QUERIES, _FEW_MEETINGS = 16, 2
 #: compile. Single queries need the look-up anyway.
 _MIN_SCANNED_WORK = 2**25
 #: A look-up may treat a feature as common if one in this many references has it, and this many.
-_COMMON_RATIO, _FEWEST_COMMON = 16, 100
+_COMMON_RATIO, _FEWEST_COMMON = 16, 1000
 #: The common features' greatest share of the squared norms. More would loosen the bound.
 _COMMON_MASS = 0.03
 #: Below this many queries times stored values, starting workers costs more than it saves.
@@ -70,10 +70,8 @@ class Postings(NamedTuple):
     """Sparse references by feature, but for the most common features, which are kept by row."""
 
     columns: Rows
-    #: Each feature's column in ``common``, or -1.
-    slots: Array
-    common: Rows
-    common_lengths: Array
+    #: None where no feature is common. The look-up then compiles sooner.
+    common: _kernels.Common | None
     least_norm: float
 
     @classmethod
@@ -84,11 +82,13 @@ class Postings(NamedTuple):
         frequent = frequent[np.argsort(-counts[frequent], kind="stable")[: _kernels.MOST_COMMON]]
         masses = squared(columns[:, frequent].T).sum(axis=1)
         chosen = frequent[masses.cumsum() < _COMMON_MASS * squared(X).sum()]
+        values, posted, starts = _csr_arrays(columns, X.dtype)
+        if not len(chosen):
+            return cls((values, posted, starts), None, norms.min())
         slots[chosen] = np.arange(len(chosen))
         common, is_rare = columns[:, chosen].tocsr(), (slots < 0).repeat(counts)
-        values, posted, _ = _csr_arrays(columns, X.dtype)
         rare = values[is_rare], posted[is_rare], offsets(counts * (slots < 0))
-        return cls(rare, slots, _csr_arrays(common, X.dtype), row_lengths(common), norms.min())
+        return cls(rare, (slots, _csr_arrays(common, X.dtype), row_lengths(common)), norms.min())
 
 
 class References:
