@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import LabelScoreMixin, LabelSets, check_features, empty_rows, is_ready
+from .._data import LabelScoreMixin, LabelSets, empty_rows, is_ready, make_ready
 from .._runtime import Array, Matrix, MatrixLike, batches, check_flag, check_integer, row_view
 from . import _scoring
 from ._options import Options
@@ -183,7 +183,7 @@ class Predictor(LabelScoreMixin):
         # Either of the full checks takes a good part of one row's prediction.
         if "classes_" not in vars(self):
             check_is_fitted(self, "classes_")
-        return X if is_ready(self, X) else check_features(self, X, reset=False)
+        return X if is_ready(self, X) else make_ready(self, X)
 
     def _per_class(self, X: MatrixLike, convert: Callable[[Array], Array]) -> Array:
         """Return the converted scores of all rows and classes, holding them once only."""

@@ -86,7 +86,7 @@ class Evidence:
         self._voters = TanimotoNeighbors(
             min(_N_VOTERS, len(examples)), n_jobs=owner.n_jobs, device=owner.device
         )
-        self._voters.fit(without_common_terms(documents.terms.astype(np.float32)))
+        self._voters._keep(without_common_terms(documents.terms.astype(np.float32)))
         self._ballots = (members * (weights / weights.mean())).T.tocsr()
         self._vote_powers, self._path_sharpness = (2, 4), 3.0
 
@@ -122,7 +122,7 @@ class Evidence:
             X = X.astype(np.float32, copy=False)
         else:  # SciPy's conversion takes as long as a search for a short text.
             X = csr_rows(X.data.astype(np.float32, copy=False), X.indices, X.indptr, X.shape[1])
-        distances, rows = self._voters.kneighbors(X)
+        distances, rows = self._voters._nearest(X, self._voters.n_neighbors)
         return np.maximum(cosines(distances), 0), rows
 
     def of(self, documents: Documents, voters: Voters) -> Iterator[tuple[str, Array]]:
@@ -200,7 +200,7 @@ class Evidence:
     def _votes(self, likeness: Array, voters: Array) -> Array:
         """Return the two kinds of vote, and the likeness of each class's nearest voter."""
         votes = np.zeros((3, len(voters), len(self.log_sizes)), np.float32)
-        vote(as_rows(self._ballots), likeness, voters, tuple(map(float, self._vote_powers)), votes)
+        vote(as_rows(self._ballots), likeness, voters, tuple(self._vote_powers), votes)
         return votes
 
 

@@ -46,15 +46,15 @@ def vote(
 
     ``ballots`` is CSR rows x classes. ``out`` is 3 x rows x classes, and zero on entry.
     """
-    indptr, classes, weights = ballots
+    (indptr, classes, weights), low, high = ballots, float(powers[0]), float(powers[1])
     for i in range(len(voters)):
         broad = narrow = 0.0
         for v in range(voters.shape[1]):
-            broad += math.pow(likeness[i, v], powers[0])
-            narrow += math.pow(likeness[i, v], powers[1])
+            broad += math.pow(likeness[i, v], low)
+            narrow += math.pow(likeness[i, v], high)
         for v in range(voters.shape[1] if narrow else 0):
             own, voter = likeness[i, v], voters[i, v]
-            shares = math.pow(own, powers[0]) / broad, math.pow(own, powers[1]) / narrow
+            shares = math.pow(own, low) / broad, math.pow(own, high) / narrow
             for p in range(indptr[voter], indptr[voter + 1]):
                 c = classes[p]
                 out[0, i, c] += shares[0] * weights[p]

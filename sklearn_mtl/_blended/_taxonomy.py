@@ -21,9 +21,9 @@ from .._data import (
     Hierarchy,
     Labels,
     as_labels,
-    check_features,
     encode_external_labels,
     is_ready,
+    make_ready,
     n_rows,
     resolve_external,
 )
@@ -252,7 +252,7 @@ class TaxonomyClassifier(ProportionsMixin, ExternalCorpusMixin, HierarchyMixin):
         X, vectors = split_vectors(X)
         self._check_vectors(vectors, "X")
         if not is_ready(self, X):
-            X = check_features(self, X, reset=False)
+            X = make_ready(self, X)
         elif type(X) is not sp.csr_array:
             X = csr_rows(X.data, X.indices, X.indptr, X.shape[1])
         X = self._rescaled(X)

@@ -8,9 +8,10 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from ..._cuda import check_device, to_host, usable_device
-from ..._data import check_features, is_ready
+from ..._data import check_features, is_ready, make_ready
 from ..._runtime import (
     Array,
+    Matrix,
     MatrixLike,
     Sparse,
     check_choice,
@@ -113,10 +114,7 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         check_n_jobs(self.n_jobs)
         check_device(self.device)
         check_integer("verbose", self.verbose, low=0)
-        X = check_features(self, to_host(X), reset=True)
-        self._references = References(X, self.binary, self.n_jobs)
-        self.n_samples_fit_ = self._n_features_out = X.shape[0]
-        return self
+        return self._keep(check_features(self, to_host(X), reset=True))
 
     def kneighbors(
         self, X: MatrixLike = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -144,13 +142,13 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         k = self.n_neighbors if n_neighbors is None else n_neighbors
         check_integer("n_neighbors", k)
         if X is not None and not is_ready(self, X):
-            X = check_features(self, to_host(X), reset=False)
+            X = make_ready(self, to_host(X))
         if k > self.n_samples_fit_ - (X is None):
             raise ValueError(
                 f"Cannot find n_neighbors = {k} among n_samples_fit = {self.n_samples_fit_} rows"
                 f"{', as a row is not its own neighbour' if X is None else ''}."
             )
-        distances, indices = self._references.search(X, int(k), self._resources())
+        distances, indices = self._nearest(X, int(k))
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(
@@ -258,6 +256,17 @@ class TanimotoNeighbors(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if X is None:
             raise ValueError("X must be a matrix; got None.")
         return self.kneighbors_graph(X, self.n_neighbors + (self.mode == "distance"), self.mode)
+
+    # These two also serve estimators that have checked the rows themselves.
+
+    def _keep(self, X: Matrix) -> Self:
+        self._references = References(X, self.binary, self.n_jobs)
+        self.n_samples_fit_, self.n_features_in_ = X.shape
+        self._n_features_out = X.shape[0]
+        return self
+
+    def _nearest(self, X: Matrix | None, k: int) -> tuple[Array, Array]:
+        return self._references.search(X, k, self._resources())
 
     def _resources(self) -> Resources:
         return Resources(self.n_jobs, usable_device(self.device), self.verbose)
