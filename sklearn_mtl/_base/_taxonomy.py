@@ -45,6 +45,7 @@ class HierarchyMixin(BaseClassifier):
             training.positives,
             labels.classes,
             random_state=training.random_state,
+            n_jobs=training.options.n_jobs,
             **self._tree_shape(),
         )
         if not allow_cycles:

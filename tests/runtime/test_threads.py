@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sklearn_mtl import TanimotoNeighbors
 from sklearn_mtl._base._layout import by_feature
-from sklearn_mtl._data import _validation
+from sklearn_mtl._data import _validation, sparse_directions
 from sklearn_mtl._runtime import _sparse, _threads, row_lengths, thread_runs
 
 
@@ -40,6 +40,17 @@ def test_weights_by_feature():
     assert coef.nnz > np.count_nonzero(weights[:, :-1])  # Some columns are filled up.
     assert_array_equal(coef.toarray(), weights[:, :-1])
     assert_array_equal(intercept, 2 * weights[:, -1])
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_array])
+def test_directions_of_classes(container):
+    rows, members = skewed(50, 30), sp.csr_array(np.arange(50) % 10 == np.c_[:10], dtype=float)
+    sums = members @ rows
+    sums *= -np.log(np.maximum(np.count_nonzero(sums, axis=0) / 11, 0.5))
+    sums *= sums >= 0.2 * sums.max(axis=1, keepdims=True)
+    found = [sparse_directions(container(rows), members, 0.2, 0.5, n).toarray() for n in (1, 3)]
+    assert_array_equal(*found)
+    assert_allclose(found[0], sums / np.linalg.norm(sums, axis=1, keepdims=True), rtol=1e-5)
 
 
 @pytest.mark.parametrize("container", [np.array, sp.csr_array])

@@ -28,6 +28,7 @@ def learn_hierarchy(
     branching: int = 32,
     max_leaves: int | None = None,
     random_state: Seed = None,
+    n_jobs: int | None = 1,
 ) -> Hierarchy:
     """Return a tree with one root whose leaves are the classes; `class_nodes` finds them in it.
 
@@ -39,7 +40,8 @@ def learn_hierarchy(
     leaves = [_leaf_label(label) for label in classes.tolist()]
     taken = set(leaves)
     names = (name for number in count() if (name := f"<cluster {number}>") not in taken)
-    centroids = sparse_directions(X, members, _FAINT, _COMMON) if len(leaves) > max_leaves else None
+    is_flat = len(leaves) <= max_leaves
+    centroids = None if is_flat else sparse_directions(X, members, _FAINT, _COMMON, n_jobs)
 
     edges: list[tuple[Label, Label]] = []
     pending = [(next(names), np.arange(len(leaves)))]
@@ -72,7 +74,8 @@ def _cluster(points: Sparse, n_clusters: int, random_state: np.random.RandomStat
     """Return the cluster of each row, by cosine similarity."""
     n_points = points.shape[0]
     features, uses = np.unique(points.indices, return_counts=True)
-    points = points[:, features[uses > 1]]
+    # By feature, so that both products below stream through the large centres.
+    points = points[:, features[uses > 1]].tocsc()
     squares, everyone = (points * points).sum(axis=1), np.arange(n_points)
     capacity = min(
         _SLACK * math.ceil(n_points / n_clusters), n_points - n_points // 4, n_points - 1

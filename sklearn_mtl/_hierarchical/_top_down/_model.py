@@ -11,6 +11,7 @@ from ..._base import by_feature
 from ..._base import scores as all_scores
 from ..._runtime import Array, Matrix, Rows, Sparse, as_rows, index_dtype
 from . import _search
+from ._search import UNREACHED
 from ._tree import Tree
 
 # For a batch of rows, or for every class, scoring all the branches of a small tree is faster than
@@ -59,10 +60,13 @@ class Model:
             _MOST_BRANCHES,
             get_config()["working_memory"] * 2**20 / (X.dtype.itemsize * n_rows),
         )
+        known = all_scores(X, coef, self.intercept) if scores_all else None
         classes = np.empty((n_rows, k), np.int64)
+        if known is not None and not k and tree.is_flat and known.min(initial=0) > UNREACHED:
+            return classes, known, n_rows
         scores = np.empty((n_rows, k or len(tree.class_nodes)))
         n_opened = _search.search(
-            all_scores(X, coef, self.intercept) if scores_all else None,
+            known,
             None if scores_all else as_rows(X),
             (coef.indptr, coef.indices, coef.data),
             self.intercept,

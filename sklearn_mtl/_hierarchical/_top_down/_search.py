@@ -45,11 +45,11 @@ def _score_branches(
     """
     indptr, indices, data = rows
     starts, branches, weights = by_feature
-    for branch in range(first, stop):
-        out[branch - first] = intercepts[branch]
     # Unsigned positions spare numba's test for negative indices.
     one, end, capacity = np.uint64(1), np.uint64(indptr[i + 1]), np.uint64(len(spans))
-    width = np.uint64(stop - first)
+    width, last = np.uint64(stop - first), np.uint64(len(branches) - 1)
+    for place in range(width):
+        out[place] = intercepts[np.uint64(first) + place]
     for base in range(np.uint64(indptr[i]), end, capacity):
         # Each feature's weights are bisected for the first branch. The time goes on waiting for
         # memory, so many features take each step together.
@@ -65,10 +65,9 @@ def _score_branches(
             for j in range(count):
                 q, length = spans[j, 0], spans[j, 1]
                 half = length >> one
-                is_before = np.uint64(length > 0) & np.uint64(
-                    branches[min(q + half, np.uint64(len(branches) - 1))] < first
-                )
-                spans[j, 0], spans[j, 1] = q + is_before * (length - half), half
+                # The sign as a mask. LLVM would make a comparison into a branch, and mispredict it.
+                ahead = np.int64(branches[min(q + half, last)]) - first
+                spans[j, 0], spans[j, 1] = q + (np.uint64(ahead >> 63) & (length - half)), half
             longest >>= one
         for j in range(count):
             prefetch(branches, spans[j, 0])
@@ -220,9 +219,11 @@ def search(
                         )
                         n_queued += 1
                         continue
-                    odds = log_p - math.log(-math.expm1(min(log_p, -1e-300))) if cost else margin
+                    score = local[np.uint64(place)]
+                    if cost:
+                        score = (log_p - math.log(-math.expm1(min(log_p, -1e-300)))) / sharpness
                     # NaN, from scores that overflow, fails the comparison.
-                    score = odds / sharpness if odds / sharpness > UNREACHED else UNREACHED + 1
+                    score = score if score > UNREACHED else UNREACHED + 1
                     arrived = True
                     if classes.shape[1]:
                         _rank(classes[i], scores[i], ~target, score)

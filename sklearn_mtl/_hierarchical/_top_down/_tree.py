@@ -36,6 +36,11 @@ class Tree:
         """The parent node of each branch."""
         return np.repeat(self.forks, np.diff(self.starts))
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether the branches are the classes, in order."""
+        return np.array_equal(~self.targets, np.arange(len(self.class_nodes)))
+
     def classes_beneath(self) -> Sparse:
         """Return boolean CSR nodes x classes, with the extra leaves."""
         extra_leaves = sp.eye_array(len(self.class_nodes), dtype=bool)
