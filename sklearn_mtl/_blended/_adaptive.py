@@ -26,6 +26,7 @@ from ._calibration import (
     level_confidence,
     log_odds,
     temper,
+    with_tail,
 )
 from ._examples import Examples
 from ._parts import fit_part
@@ -185,7 +186,8 @@ class AdaptiveTransferClassifier(ProportionsMixin, ExternalCorpusMixin, LinearMi
         best = candidates(scores)
         average = training.options.average
         self._threshold = best_threshold(scores[best], truth[best], best[1], average)
-        self._link = best_link(scores[best] - self._threshold, truth[best])
+        places, counts = with_tail(best, truth)
+        self._link = best_link(scores[places] - self._threshold, truth[places], counts)
 
     def _held_out(self, training: Training, examples: Examples) -> Iterator[tuple[Array, ...]]:
         """Yield each fold's scores, truth and importance."""

@@ -12,6 +12,8 @@ from .._runtime import Array
 NO_LINK = (1.0, 0.0, 0.0, 1.0)
 #: The log-odds at which a link bends, and its least slope.
 _BEND, _FLATTEST = -1.5, 0.01
+#: Of the labels beyond a row's best, a link is fitted to about this many.
+_N_TAIL = 20
 #: From the first rank of one bin to that of the next.
 _BIN_GROWTH = 1.04
 #: This share of the best macro-F1 is as good.
@@ -115,14 +117,17 @@ def level_confidence(scores: Array, truth: Array, row_weights: Array, tempering:
     return np.add(tempering, (shift, 0))
 
 
-def logistic_weights(inputs: Array, truth: Array, start: Array) -> Array:
-    """Regress ``truth`` on the last axis of ``inputs``, with a light pull to ``start``."""
-    inputs, truth = inputs.reshape(truth.size, -1), truth.ravel()
+def logistic_weights(inputs: Array, truth: Array, start: Array, counts: Array | int = 1) -> Array:
+    """Regress ``truth`` on the last axis of ``inputs``, with a light pull to ``start``.
+
+    Each entry stands for ``counts`` like it.
+    """
+    inputs, truth, counts = inputs.reshape(truth.size, -1), truth.ravel(), np.ravel(counts)
 
     def objective(weights: Array) -> tuple[float, Array]:
         logits, away = inputs @ weights, weights - start
-        value = np.logaddexp(0, logits).sum() - logits[truth].sum() + away @ away / 2
-        return value, (expit(logits) - truth) @ inputs + away
+        value = np.sum(counts * (np.logaddexp(0, logits) - logits * truth)) + away @ away / 2
+        return value, (counts * (expit(logits) - truth)) @ inputs + away
 
     return minimize(objective, start, jac=True, method="L-BFGS-B").x
 
@@ -133,14 +138,29 @@ def log_odds(scores: Array, link: Array) -> Array:
     return slope * scores + intercept + (upper_slope - slope) * np.maximum(scores - bend, 0)
 
 
-def best_link(scores: Array, truth: Array) -> Array:
+def with_tail(best: tuple[Array, Array], truth: Array) -> tuple[tuple[Array, ...], Array]:
+    """Return the index of the ``best``, the true and some other labels, and what each stands for.
+
+    Thousands of unlikely labels add up, so a link must fit them too.
+    """
+    step, counts = 1 + truth.shape[1] // _N_TAIL, np.zeros(truth.shape, np.int32)
+    for row, first in enumerate(np.random.default_rng(0).integers(step, size=len(counts))):
+        counts[row, first::step] = step
+    counts[best] = counts[truth] = 1
+    places = counts.nonzero()
+    return places, counts[places]
+
+
+def best_link(scores: Array, truth: Array, counts: Array | int = 1) -> Array:
     """Fit `log_odds`. The many unlikely labels would make a straight line too sure of the rest."""
     ones = np.ones_like(scores)
-    slope, intercept = logistic_weights(np.dstack([scores, ones]), truth, np.array([1.0, 0.0]))
+    slope, intercept = logistic_weights(
+        np.dstack([scores, ones]), truth, np.array([1.0, 0.0]), counts
+    )
     bend = (_BEND - intercept) / max(slope, _FLATTEST)
     above = np.maximum(scores - bend, 0)
     inputs, start = np.dstack([scores - above, ones, above]), np.array([slope, intercept, slope])
-    slope, intercept, upper_slope = logistic_weights(inputs, truth, start)
+    slope, intercept, upper_slope = logistic_weights(inputs, truth, start, counts)
     return np.array([max(slope, _FLATTEST), intercept, bend, max(upper_slope, _FLATTEST)])
 
 

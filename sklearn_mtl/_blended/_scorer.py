@@ -1,6 +1,6 @@
 """`TaxonomyClassifier`'s model: evidence, blended and calibrated as held-out rows suggest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +20,7 @@ from ._calibration import (
     log_odds,
     logistic_weights,
     temper,
+    with_tail,
 )
 from ._documents import Documents
 from ._evidence import Context, Evidence, Voters
@@ -183,19 +184,21 @@ class Scorer:
             self._sharpening = dict(zip(named, effects.tolist(), strict=True)), constant
 
     def _calibrate_labels(self, held_out: list[_HeldOut], average: str) -> None:
-        parts = []
+        parts, samples = [], []
         for batch in held_out:
             total, terms = _logistic_inputs(dict(batch.kinds()), self.weights)
-            best = candidates(total)
-            inputs = np.dstack([np.broadcast_to(term, total.shape)[best] for term in terms])
-            parts.append((inputs, batch.truth[best], best[1]))
+            best, truth = candidates(total), batch.truth
+            places, counts = with_tail(best, truth)
+            parts.append((_at(terms, best, total.shape), truth[best], best[1]))
+            samples.append((_at(terms, places, total.shape), truth[places], counts))
         inputs, truth, columns = map(np.concatenate, zip(*parts, strict=True))
         self._logistic = logistic_weights(inputs, truth, self._logistic)
         if average == "macro":
             self._logistic[_SIZE_INPUT] -= _LABEL_RARITY_BONUS
-        scores = inputs @ self._logistic
-        self._link = best_link(scores, truth)
-        self._thresholds = best_threshold(log_odds(scores, self._link), truth, columns, average)
+        sample, is_true, counts = map(np.concatenate, zip(*samples, strict=True))
+        self._link = best_link(sample @ self._logistic, is_true, counts)
+        odds = log_odds(inputs @ self._logistic, self._link)
+        self._thresholds = best_threshold(odds, truth, columns, average)
 
 
 def _caution(examples: Examples) -> float:
@@ -247,7 +250,7 @@ def _contests(
         kinds = dict(batch.kinds())
         total = _sum(kinds, weights)
         best = candidates(np.where(batch.can_be_true | among_all, total, -np.inf), n_candidates)
-        evidence = np.dstack([np.broadcast_to(k, total.shape)[best] for k in kinds.values()])
+        evidence = _at(kinds.values(), best, total.shape)
         parts.append((evidence, batch.truth[best], batch.importance))
     evidence, truth, importance = map(np.concatenate, zip(*parts, strict=True))
     return list(kinds), evidence, truth, importance
@@ -261,6 +264,11 @@ def _hits(evidence: Array, truth: Array, importance: Array, blends: Array) -> Ar
 def candidates(scores: Array, count: int = N_CANDIDATES) -> tuple[Array, Array]:
     """Return the index of each row's best classes."""
     return np.arange(len(scores))[:, None], top_k(scores, min(count, scores.shape[1]))[0]
+
+
+def _at(kinds: Iterable[Array], index: tuple[Array, ...], shape: tuple[int, ...]) -> Array:
+    """Return the values of each kind at an index into rows x classes, along a last axis."""
+    return np.stack([np.broadcast_to(kind, shape)[index] for kind in kinds], axis=-1)
 
 
 def _logistic_inputs(kinds: dict[str, Array], weights: dict[str, float]) -> tuple[Array, tuple]:

@@ -16,7 +16,7 @@ from sklearn_mtl import (
     TaxonomyClassifier,
     TopDownClassifier,
 )
-from sklearn_mtl._blended._calibration import best_link, log_odds
+from sklearn_mtl._blended._calibration import best_link, log_odds, with_tail
 from sklearn_mtl.datasets import load_text_corpus
 from sklearn_mtl.metrics import precision_at_k
 
@@ -118,6 +118,17 @@ def test_the_link_finds_a_bend():
     true = np.where(scores < -1, 2 * scores + 0.5, 0.7 * scores - 0.8)
     link = best_link(scores, rng.random(scores.shape) < expit(true))
     assert abs(expit(log_odds(scores, link)) - expit(true)).max() < 0.08
+
+
+def test_the_link_gives_the_unlikely_labels_their_true_sum():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(-9, 2, (1500, 2000))
+    truth = rng.random(scores.shape) < expit(np.minimum(scores, 3 * scores + 10))
+    best = np.arange(len(scores))[:, None], np.argsort(-scores)[:, :5]
+    places, counts = with_tail(best, truth)
+    assert counts.sum() == pytest.approx(scores.size, rel=0.01)
+    link = best_link(scores[places], truth[places], counts)
+    assert expit(log_odds(scores, link)).sum() == pytest.approx(truth.sum(), rel=0.1)
 
 
 def test_the_gap_is_that_of_the_parts():
