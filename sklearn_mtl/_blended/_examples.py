@@ -110,6 +110,12 @@ class Examples:
             if (n_held_out := n_held_out + len(test)) >= _ENOUGH_HELD_OUT * 2 / 3:
                 return
 
+    @property
+    def has_unused_terms(self) -> bool:
+        """Whether a new text can keep terms that no row has, and so look as strange as it is."""
+        X = self.documents.terms
+        return sp.issparse(X) and not _used_columns(X).all()
+
     @cached_property
     def _normalisation(self) -> tuple[str, float] | None:
         """The norm and the length of all rows, if their vectoriser learned its terms from them.
@@ -118,7 +124,7 @@ class Examples:
         texts look more familiar than held-out ones.
         """
         X = self.documents.terms
-        if not sp.issparse(X) or not _used_columns(X).all():
+        if not sp.issparse(X) or self.has_unused_terms:
             return None
         for norm, lengths in ("l2", row_lengths(X)), ("l1", abs(X).sum(axis=1)):
             if np.allclose(lengths[lengths > 0], lengths.max(), rtol=1e-3, atol=0):

@@ -41,7 +41,7 @@ _FAIR_PRICE, _SMALLNESS_BONUSES = 0.01, np.linspace(0, 8, 17)
 _BATCH_SCORES = 2**19
 #: The most scores of held-out rows that are computed for calibration.
 _CALIBRATION_SCORES = 2**27
-#: Where no rows can be held out: with terms alone, with names or profiles, and with vectors.
+#: Where no rows can be held out: by default, with names or unused terms, and with vectors.
 _TEMPERINGS = (-0.26, -0.45), (0.0, -0.45), (0.2, -0.45)
 
 
@@ -79,8 +79,8 @@ class Scorer:
         has_vectors = documents.vectors is not None
         # These stand where no rows can be held out.
         self.weights = default_weights(has_vectors, not examples.is_name.all())
-        borrows = context.names is not None or documents.features.size > documents.terms.size
-        self._tempering = np.array(_TEMPERINGS[2 if has_vectors else borrows])
+        is_surer = context.names is not None or examples.has_unused_terms
+        self._tempering = np.array(_TEMPERINGS[2 if has_vectors else is_surer])
         self._is_normalised = True
         self._logistic, self._thresholds = np.array([1.0, 0, 0, 0, 0, 0, 0]), 0.0
         self._link = np.array(NO_LINK)

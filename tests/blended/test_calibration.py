@@ -14,6 +14,7 @@ from sklearn_mtl import (
     Corpus,
     STLClassifier,
     TaxonomyClassifier,
+    TextClassifier,
     TopDownClassifier,
 )
 from sklearn_mtl._blended._calibration import best_link, log_odds, with_tail
@@ -49,6 +50,15 @@ def test_mean_confidence_is_the_accuracy(make, data_folder, name, file, rows, li
     model = make(random_state=0).fit(vectorizer.fit_transform([texts[i] for i in rows]), y[rows])
     labels, chances = model.predict_top_k(vectorizer.transform(new_texts), 1, probabilities=True)
     assert abs(chances.mean() - np.mean(labels == y_new)) < limit
+
+
+def test_one_text_a_class_gives_the_right_confidence(data_folder):
+    texts, y = load_text_corpus(data_folder / "banking77_clinc150" / "train.jsonl.gz")
+    texts, y = np.array(texts), np.ravel(y)
+    first = np.unique(y, return_index=True)[1]
+    model = TextClassifier(random_state=0).fit(texts[first], y[first])
+    labels, chances = model.predict_top_k(texts[1::7], 1, probabilities=True)
+    assert abs(chances.mean() - np.mean(labels[:, 0] == y[1::7])) < 0.05
 
 
 @both_classifiers
