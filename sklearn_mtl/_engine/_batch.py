@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from joblib import delayed
@@ -28,8 +30,8 @@ from ._grouping import blocks_by_size
 from ._joining import join_rows
 from ._tasks import Tasks
 
-#: Wraps the blocks' solutions, whose number it is given, to report on them as they arrive.
-Tracker = Callable[[Iterator[Solution], int], Iterable[Solution]]
+#: Wraps the blocks' results, whose number it is given, to report on them as they arrive.
+Tracker = Callable[[Iterator[Any], int], Iterable[Any]]
 
 #: Solvers hold a row's weight divided by the penalty, and its products, in float32.
 MAX_COST = 1e15
@@ -61,44 +63,61 @@ def solve(
     blocks = blocks_by_size(tasks)
     if device == "cuda" and not gains_from_card(design, len(blocks)):
         device = "cpu"
-    # Neither the blocks nor their seeds depend on n_jobs, so neither does the result.
-    seeds = random_state.randint(2**31 - 1, size=len(blocks))
     watch = check_memory(design, tasks, blocks, settings, n_jobs, device, report)
-    cancellation, width = Cancellation(), block_width(design, len(tasks))
+    width = block_width(design, len(tasks))
 
-    def run(numbers: Sequence[int]) -> Generator[Solution]:
+    def run(numbers: Sequence[int], seeds: Array, stop: Cancellation) -> Generator[Solution]:
         parts = (tasks[blocks[number]] for number in numbers)
-        own_seeds = seeds[list(numbers)]
         if device == "cpu":
             design.split  # noqa: B018  Made once here, and not by every worker.
             jobs = (
-                delayed(solve_block)(design, part, settings, seed, cancellation, width)
-                for part, seed in zip(parts, own_seeds, strict=True)
+                delayed(solve_block)(design, part, settings, seed, stop, width)
+                for part, seed in zip(parts, seeds, strict=True)
             )
             yield from run_jobs(jobs, n_jobs, [design, *tasks.shared_parts()])
         elif numbers:
-            n_threads = local_workers(n_jobs)
-            yield from solve_on_card(design, [*parts], settings, own_seeds, cancellation, n_threads)
+            yield from solve_on_card(design, [*parts], settings, seeds, stop, local_workers(n_jobs))
 
-    arriving = resume(run, watch.order, Solution, (design, tasks, blocks, seeds, settings, device))
     n_iters, gaps = [], np.empty(len(tasks))
 
-    def weights() -> Iterator[Sparse]:
-        for number, block in zip(watch.order, track(arriving, len(blocks)), strict=True):
+    def weights(solutions: Iterable[tuple[int, Solution]]) -> Iterator[Sparse]:
+        for number, block in solutions:
             watch.record(number, block.weights.nnz)
             n_iters.append(block.n_iter)
             gaps[blocks[number]] = block.gaps
             yield block.weights
 
+    inputs = design, tasks, blocks, settings, device
+    with running(run, watch.order, Solution, inputs, random_state, track) as solutions:
+        joined = join_rows(weights(solutions), np.concatenate([blocks[n] for n in watch.order]))
+    warn_of_unsolved(gaps, max(n_iters), settings)
+    return Solution(joined, max(n_iters), gaps)
+
+
+@contextmanager
+def running[T](
+    run: Callable[[Sequence[int], Array, Cancellation], Generator[T]],
+    order: Sequence[int],
+    kind: type[T],
+    inputs: object,
+    random_state: np.random.RandomState,
+    track: Tracker,
+) -> Iterator[Iterable[tuple[int, T]]]:
+    """Give the blocks' numbers and results, in ``order``, and stop their threads on any error.
+
+    ``run`` gets the blocks that have no checkpoint, and their seeds. See `resume` for the rest.
+    """
+    # Neither the blocks nor their seeds depend on n_jobs, so neither does the result.
+    seeds, cancellation = random_state.randint(2**31 - 1, size=len(order)), Cancellation()
+    arriving = resume(
+        lambda numbers: run(numbers, seeds[[*numbers]], cancellation), order, kind, (inputs, seeds)
+    )
     with serial_blas():
         try:
-            joined = join_rows(weights(), np.concatenate([blocks[n] for n in watch.order]))
+            yield zip(order, track(arriving, len(order)), strict=True)
         except BaseException as error:
             cancellation.requested = True
             arriving.throw(error)  # Drops the waiting jobs, and raises the error again.
-
-    warn_of_unsolved(gaps, max(n_iters), settings)
-    return Solution(joined, max(n_iters), gaps)
 
 
 def warn_of_unsolved(gaps: Array, n_iter: int, settings: Settings) -> None:

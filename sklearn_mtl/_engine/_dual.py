@@ -14,7 +14,7 @@ An unscaled column magnifies its lag too much for that to become small. But any 
 optimum, so the gap is then measured at nearby ones that have next to no lag: see `balance`.
 """
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from . import _lanes, _losses
 from ._design import Design
 from ._heavy import Split
 from ._lanes import as_lanes
-from ._schedule import FOCUS_SHARE, OPENING_SHARE, Schedule, Step, opening_visits
+from ._schedule import FOCUS_SHARE, MAX_DAMPING, OPENING_SHARE, Schedule, Step, opening_visits
 from ._sweeps import draw_order, multiply_transposed, plan_visits, sweep
 from ._tasks import Block, relative_gaps
 from ._tiles import TILE, in_strips, sweep_tiles
@@ -40,8 +40,11 @@ _UNSCALED_MOBILITY, _UNSCALED_CATCH_UP = 4.0, 0.8
 #: A full sweep shuffles runs of up to this many rows, which memory delivers faster.
 _RUN = 32
 _MIN_RUNS = 1000
-#: Focused sweeps in a round of `DualAscent.sketch`.
-_SKETCH_SWEEPS = 2
+#: In `DualAscent.focus`.
+_FOCUSED_SWEEPS = 2
+
+#: Duals, and the heavy weights unless they are just those that the duals give.
+type State = tuple[Array, Array | None]
 
 
 class DualAscent:
@@ -57,9 +60,10 @@ class DualAscent:
         The work so far, in passes over the rows.
     """
 
-    def __init__(self, design: Design, block: Block, tol: float, seed: int) -> None:
-        self._tol, self._is_measured = max(tol, FINEST_TOL), False
-        self._design, self._block, self._schedule = design, block, Schedule(self._tol)
+    def __init__(
+        self, design: Design, block: Block, tol: float, seed: int, state: State | None = None
+    ) -> None:
+        self._design, self._block = design, block
         self._random = np.random.default_rng(seed)
         n_rows, width = block.costs.shape
         self.gaps, self.passes = np.full(width, np.inf), 0.0
@@ -82,16 +86,10 @@ class DualAscent:
         else:
             rows = split.rows.indptr, split.rows.indices, split.rows.data
             self._kernel = partial(sweep, rows, split.light_norms, split.support, split.values)
-        self._leaps = Leaps(block, split)
         self._mobility = np.ones(split.rows.shape[1] if is_tiled else n_heavy, np.float32)
         self._catch_up = np.where(split.scales < 1, _UNSCALED_CATCH_UP * split.scales, CATCH_UP)
         self._damping = -1.0  # That which the mobility was last set for.
-        if block.start is None:
-            self._open()
-        else:
-            self._resume(block.start)
-        self._relevance[0] = relevance(self._totals[1])
-        self._light = self.sums[split.support]
+        self.restart(tol, state)
 
     def iterate(self) -> None:
         """Follow the schedule up to its next measurement."""
@@ -110,35 +108,53 @@ class DualAscent:
             self._schedule.advance(gap * self._relevance[0], n_responsive, self.passes)
         self._gather()
 
-    def sketch(self) -> Array:
-        """Take one round without a measurement. Return the relative gaps that it started from."""
+    def survey(self) -> Array:
+        """Take a full sweep, and no measurement. Return the relative gaps that it started from."""
         self.sums[self._split.support] = self._light
-        self._sweep(self._rows_for(Step.FULL), Step.FULL)
+        self._sweep(self._survey_order, Step.FULL)
         gap, primal, n_responsive = self._totals
         self._relevance[0] = relevance(primal)
         self._schedule.adapt(n_responsive)
-        seen = (gap + _inner(self._lags, self._lags) / 2) * self._relevance[0]
-        for _ in range(_SKETCH_SWEEPS):
+        self._gather()
+        return (gap + _inner(self._lags, self._lags) / 2) * self._relevance[0]
+
+    @cached_property
+    def _survey_order(self) -> Array:
+        return self._rows_for(Step.FULL)
+
+    def focus(self) -> None:
+        """Settle the rows in which `survey` found the gap."""
+        self.sums[self._split.support] = self._light
+        for _ in range(_FOCUSED_SWEEPS):
             self._sweep(self._rows_for(Step.FOCUSED), Step.FOCUSED)
         self._gather()
-        return seen
 
     def state(self) -> tuple[Array, Array]:
-        """Return each row's force ``|c| a``, and the heavy weights."""
-        return np.abs(self._block.costs) * self._duals, self._heavy.copy()
+        """Return copies of the duals and the heavy weights."""
+        return self._duals.copy(), self._heavy.copy()
 
-    def restart(self, block: Block, tol: float, forces: Array, heavy: Array) -> None:
-        """Go on from a `state`, with the costs and offsets of ``block``."""
-        costs, damping = self._block.costs, self._schedule.damping
-        costs[:], self._block.offsets[:] = block.costs, block.offsets
-        self._tol, self.passes = max(tol, FINEST_TOL), 0.0
-        self._schedule = Schedule(self._tol)
-        self._schedule.damping = damping
-        self._duals[:] = _losses.feasible(block.loss, forces / np.maximum(np.abs(costs), 1e-30))
-        factors = costs * self._duals
-        self.sums[:], self._heavy[:] = self._light_sums(factors), heavy
-        self._lags[:] = self._split.values.T @ factors - heavy
-        self._light = self.sums[self._split.support]
+    def restart(self, tol: float, state: State | None = None) -> None:
+        """Begin from a `State` or afresh, as after a change to the block's costs or offsets."""
+        block, split, is_used = self._block, self._split, self.passes > 0
+        self._tol, self.passes, self._is_measured = max(tol, FINEST_TOL), 0.0, False
+        self._schedule, self._leaps = Schedule(self._tol), Leaps(block, split)
+        if state is not None:
+            duals, heavy = state
+            _losses.feasible(block.loss, duals, self._duals)
+            factors = block.costs * self._duals
+            self.sums[:], sums = self._light_sums(factors), split.values.T @ factors
+            self._heavy[:] = sums if heavy is None else heavy
+            self._lags[:] = sums - self._heavy
+            self._schedule.damping = MAX_DAMPING if heavy is None else self._damping
+        else:
+            if is_used:
+                self.sums[:] = self._heavy[:] = self._lags[:] = self._duals[:] = 0
+            if block.start is None:
+                self._open()
+            else:
+                self._resume(block.start)
+            self._relevance[0] = relevance(self._totals[1])
+        self._light = self.sums[split.support]
 
     def _gather(self) -> None:
         """Add the heavy part of the point to `sums`."""
@@ -217,7 +233,7 @@ class DualAscent:
         return order[order < n_rows]
 
     def _draw(self) -> Array:
-        count = draw_order(self._visits, int(self._random.integers(2**63)), self._order)
+        count = draw_order(self._visits, self._random.bit_generator.random_raw() >> 1, self._order)
         return self._order[:count]
 
     def _sweep(self, order: Array, step: Step) -> None:

@@ -100,9 +100,10 @@ def curvature(loss: int, dual: Any) -> Any:
     return 0.0 * dual + 2.0
 
 
-def feasible(loss: int, dual: Array) -> Array:
+def feasible(loss: int, dual: Array, out: Array | None = None) -> Array:
     """Return the nearest duals within their range."""
-    return dual if loss == SQUARED_ERROR else dual.clip(0, np.inf if loss == SQUARED_HINGE else 1)
+    low, high = -np.inf if loss == SQUARED_ERROR else 0, 1 if loss in (LOG_LOSS, HINGE) else np.inf
+    return dual.clip(low, high, out)
 
 
 def room(loss: int, dual: Any) -> Any:

@@ -21,7 +21,7 @@ _MAX_FOCUSED_SWEEPS = 20  # In one round.
 _MAX_FOCUSED_PASSES = 2.0  # The same limit, in visits for each row.
 _MAX_ROUNDS = 3  # Between measurements.
 _SLACK = 2.5  # A gap that sweeps see, or promise, may be this many times tol and still do.
-_MAX_DAMPING = 0.9
+MAX_DAMPING = 0.9
 _UNDAMPED_ROWS = 12.0  # With no more responsive rows than this, a lag only makes scores oscillate.
 
 
@@ -46,7 +46,7 @@ class Schedule:
     def adapt(self, n_responsive: Array) -> None:
         """Set the damping by the number of rows in each lane that react to a change of scores."""
         typical = n_responsive.sum() / max(np.count_nonzero(n_responsive), 1)
-        self.damping = min(1 - _UNDAMPED_ROWS / max(typical, _UNDAMPED_ROWS), _MAX_DAMPING)
+        self.damping = min(1 - _UNDAMPED_ROWS / max(typical, _UNDAMPED_ROWS), MAX_DAMPING)
 
     def advance(self, gaps: Array, n_responsive: Array, passes: float) -> None:
         """Take each lane's relative gap and responsive rows, and the work so far."""

@@ -7,6 +7,8 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import minimize
+from scipy.special import entr
 from sklearn.feature_extraction.text import TfidfTransformer
 
 from sklearn_mtl._engine import _losses
@@ -15,6 +17,7 @@ from sklearn_mtl._engine._design import make_design
 from sklearn_mtl._engine._dual import DualAscent
 from sklearn_mtl._engine._schedule import Step
 from sklearn_mtl._engine._tasks import Tasks
+from sklearn_mtl._engine._uniform import uniform_duals
 from sklearn_mtl.datasets import make_transfer_corpora
 
 from ..oracles import LOSSES
@@ -85,3 +88,24 @@ def test_mixed_rows_score_as_the_weights_of_their_corpus(seed, n_corpora, consta
     np.testing.assert_allclose(design.rows @ u, expected, atol=1e-5)
     back = design.coordinates(sp.csr_array(weights[None]))
     np.testing.assert_allclose(back[:, 0], u, atol=1e-4)
+
+
+@pytest.mark.parametrize("container", [np.array, sp.csr_array])
+@pytest.mark.parametrize("constant", [0.0, 1.0])
+def test_uniform_duals_are_the_best_with_one_value_on_each_side(container, constant):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(0.1, 0.2, (60, 40)), rng.uniform(0.5, 2, 60)
+    members = np.arange(60) < np.c_[[0, 1, 5, 50]]
+    penalties = np.array([[30.0, 30, 30, 30], [1, 0.5, 0.1, 2]])
+    tasks = Tasks(sp.csr_array(members * weights), weights, penalties[0])
+    found = uniform_duals(make_design([container(X)], constant), tasks, penalties)
+
+    def negative_dual(pair, is_positive, penalty):
+        duals, costs = np.where(is_positive, *pair), weights / penalty
+        u = (np.where(is_positive, costs, -costs) * duals) @ np.c_[X, np.full(60, constant)]
+        return u @ u / 2 - costs @ (entr(duals) + entr(1 - duals))
+
+    for k, t in np.ndindex(penalties.shape):
+        task = members[t], penalties[k, t]
+        best = minimize(negative_dual, [0.1, 0.1], task, bounds=[(1e-9, 1 - 1e-9)] * 2)
+        assert negative_dual(found[k, t], *task) == pytest.approx(best.fun, rel=1e-4)

@@ -112,7 +112,7 @@ def test_rough_path_scores_as_the_stock_search_does(loss, form):
 def test_search_resumes_from_checkpoints(tmp_path, monkeypatch):
     with checkpoints(tmp_path):
         first = tune(TL)
-        monkeypatch.delattr(DualAscent, "sketch")
+        monkeypatch.delattr(DualAscent, "survey")
         assert_array_equal(tune(TL).scores_, first.scores_)
 
 
@@ -290,3 +290,11 @@ class MTLWithCorpus(WithCorpus, MTL):
 @pytest.mark.filterwarnings("ignore:.*fits as STL")
 def test_check(estimator, check):
     check(estimator)
+
+
+def test_a_logistic_step_on_phrases_takes_one_pass(monkeypatch):
+    data = make_transfer_corpora(192, n_classes=64, document_length=6, random_state=0)
+    X, survey, passes = TfidfTransformer().fit_transform(data.X_train), DualAscent.survey, []
+    monkeypatch.setattr(DualAscent, "survey", lambda self: passes.append(1) or survey(self))
+    n_steps = 2 * STL(random_state=0).fit(X, data.y_train).scores_.size
+    assert n_steps <= len(passes) < 1.3 * n_steps
