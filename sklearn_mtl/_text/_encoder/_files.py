@@ -95,11 +95,12 @@ class _LateBar(tqdm):
 
 
 def _download(name: str, revision: str | None, *patterns: str) -> Path:
+    # One worker keeps to the connection that listed the files. httpcore2 2.19 cannot open another
+    # if HF_HUB_ETAG_TIMEOUT is over 24 days.
+    options: dict[str, Any] = {"max_workers": 1, "tqdm_class": _LateBar}
     try:
         return Path(
-            snapshot_download(
-                name, revision=revision, allow_patterns=list(patterns), tqdm_class=_LateBar
-            )
+            snapshot_download(name, revision=revision, allow_patterns=[*patterns], **options)
         )
     except Exception as error:  # The client's errors have no base class in common.
         raise OSError(
