@@ -70,8 +70,9 @@ def seconds_for_one_class(X, is_positive, loss, C, fit_intercept=True):
 
     The time to copy X into liblinear's format is taken off, since a multi-class fit pays it once.
     """
-    options = {"C": C, "fit_intercept": fit_intercept, "random_state": 0}
-    peer = LogisticRegression(solver="liblinear") if loss == "log_loss" else LinearSVC()
+    options = {"fit_intercept": fit_intercept, "random_state": 0}
+    peer = LogisticRegression(alpha=1 / C, solver="liblinear")
+    peer = peer if loss == "log_loss" else LinearSVC(C=C)
 
     def fit(**more):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):

@@ -6,14 +6,13 @@ A repeated row counts as a weight of 2 throughout.
 import numpy as np
 import scipy.sparse as sp
 
+from .._engine import embedding_width
 from .._runtime import Array, Matrix, row_lengths
 
 #: The number of terms in a short phrase, and in a document.
 _PHRASE, _DOCUMENT = 10, 100
 #: Rows with more of the features than this are not bags of terms.
 _DENSE = 0.2
-#: This many columns with an entry in the share `_FULL` of the rows are a vector, and not terms.
-_EMBEDDING, _FULL = 32, 0.9
 
 
 def plain_alpha(X: Matrix, weights: Array, loss: str) -> float:
@@ -31,19 +30,18 @@ def weakening(X: Matrix, weights: Array, loss: str) -> float:
     n_terms = np.average(counts, weights=weights)
     if loss != "log_loss" or n_terms > _DENSE * X.shape[1]:
         return 1.0
-    if n_terms > _EMBEDDING and (n_full := _n_full_columns(X, weights)) >= _EMBEDDING:
-        n_terms -= n_full
+    n_terms -= embedding_width(n_terms, lambda: _column_shares(X, weights))
     factor = float(_PHRASE / np.clip(n_terms, _PHRASE, _DOCUMENT)) ** 4
     # Longer rows, such as raw counts, weaken the penalty by themselves.
     return min(factor * max(typical_length(X, weights), 1) ** 2, 1) if factor < 1 else factor
 
 
-def _n_full_columns(X: Matrix, weights: Array) -> int:
+def _column_shares(X: Matrix, weights: Array) -> Array:
     if sp.issparse(X):  # SciPy's comparisons would sort the caller's indices.
         present = sp.csr_array((X.data != 0, X.indices, X.indptr), X.shape)
     else:
         present = X != 0
-    return int(np.count_nonzero(weights @ present >= _FULL * weights.sum()))
+    return weights @ present / weights.sum()
 
 
 def typical_length(X: Matrix, weights: Array | float = 1.0) -> float:

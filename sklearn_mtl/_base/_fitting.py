@@ -137,10 +137,9 @@ class BaseClassifier(CallbackSupportMixin, Predictor, ResumableEstimator):
             raise ValueError(f"y has one class only, {labels.classes[0]}; it needs at least two.")
         options = self._options()
         weights = row_weights(labels, sample_weight, options.class_weight)
-        alpha, constant = self._automatic(X, weights)
         # A given alpha is in the units of X, as liblinear's is.
-        constant = resolve(options.intercept_scaling, constant if options.alpha == "auto" else 1.0)
-        constant *= options.fit_intercept
+        alpha, constant = self._automatic(X, weights) if options.alpha == "auto" else (1.0, 1.0)
+        constant = resolve(options.intercept_scaling, constant) * options.fit_intercept
         return Training(
             X=X,
             labels=labels,

@@ -20,6 +20,7 @@ from ._design import Design, make_design, make_local_design, single_precision
 from ._dual import DualAscent
 from ._footprint import ENTRY_BYTES, ledger
 from ._grouping import blocks_by_size, fewest_lanes, in_blocks
+from ._heavy import embedding_width
 from ._joining import join_rows
 from ._lanes import prefetch
 from ._lanes import zeros as zero_lanes

@@ -224,7 +224,9 @@ class DualAscent:
         if step is Step.MEASURE:
             return np.arange(n_rows)
         if step is Step.FOCUSED:
-            plan_visits(*self._notes, FOCUS_SHARE * n_rows, self._visits)
+            # Dense rows all overlap, which spreads the gap over more of them.
+            share = FOCUS_SHARE * (4 if isinstance(self._split.rows, np.ndarray) else 1)
+            plan_visits(*self._notes, share * n_rows, self._visits)
             return self._draw()
         if (run := min(_RUN, 1 + n_rows // _MIN_RUNS)) == 1:
             return self._random.permutation(n_rows)

@@ -6,6 +6,7 @@ slow along them unless it treats them apart. The directions are orthonormal, so 
 neither the penalty nor the optimum.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,9 +27,9 @@ _N_AXES = 64
 _ROUNDING = 1e-15
 _SAMPLE = 1000
 _CHUNK = 512
-#: Sparse rows have a dense part if this many columns have entries in the share `_FULL` of them.
-_MIXED_WIDTH, _FULL = 32, 0.9
-#: Fewer rows do not repay finding its axes.
+#: This many columns with an entry in the share `_FULL` of the rows are an embedding, and not terms.
+_NARROWEST, _FULL = 32, 0.9
+#: Fewer sparse rows do not repay finding the axes of an embedding in them.
 _MIXED_ROWS = 1000
 
 
@@ -64,14 +65,25 @@ def split_rows(rows: Matrix, squared_norms: Array) -> Split:
     return _split_mixed(rows) or _split_sparse(rows, squared_norms)
 
 
+def embedding_width(n_entries: float, shares: Callable[[], Array]) -> int:
+    """Return the number of columns that make an embedding, or 0.
+
+    Rows have ``n_entries`` on average. ``shares()`` gives the share of them that each column is in.
+    """
+    if n_entries < _FULL * _NARROWEST:
+        return 0
+    width = int(np.count_nonzero(shares() >= _FULL))
+    return width if width >= _NARROWEST else 0
+
+
 def _split_mixed(rows: Sparse) -> Split | None:
     """Split rows whose first coordinates, the most frequent, are nearly full; else return None."""
-    if rows.shape[0] < _MIXED_ROWS or rows.nnz < _MIXED_WIDTH * rows.shape[0]:
+    if rows.shape[0] < _MIXED_ROWS:
         return None
     sample = _sample(rows)
-    counts = np.bincount(sample.indices)
-    width = int(np.argmin(np.append(counts, 0) >= _FULL * sample.shape[0]))
-    if width < _MIXED_WIDTH or 2 * counts[:width].sum() < sample.nnz:
+    n_rows = sample.shape[0]
+    width = embedding_width(sample.nnz / n_rows, lambda: np.bincount(sample.indices) / n_rows)
+    if not width or 2 * np.count_nonzero(sample.indices < width) < sample.nnz:
         return None
     if (_unscaled(_masses(rows)) >= width).any():
         return None
