@@ -1,6 +1,6 @@
 """What classifiers share: the steps of ``fit``, prediction from scores, and wrapping."""
 
-from ._automatic import in_units, typical_length, weakening
+from ._automatic import brevity, in_units, typical_length, weakening
 from ._borrowing import ExternalCorpusMixin
 from ._fitting import BaseClassifier
 from ._layout import by_feature, stored_bytes

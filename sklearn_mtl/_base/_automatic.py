@@ -3,6 +3,8 @@
 A repeated row counts as a weight of 2 throughout.
 """
 
+import math
+
 import numpy as np
 import scipy.sparse as sp
 
@@ -26,14 +28,26 @@ def weakening(X: Matrix, weights: Array, loss: str) -> float:
     Logistic intercepts follow the sizes of the classes. A long document shares little with the few
     others of its class, so only large weights let a rare class overcome its intercept.
     """
-    counts = X.count_nonzero(axis=1) if sp.issparse(X) else np.count_nonzero(X, axis=1)
-    n_terms = np.average(counts, weights=weights)
-    if loss != "log_loss" or n_terms > _DENSE * X.shape[1]:
+    if loss != "log_loss" or (n_terms := _n_terms(X, weights)) is None:
         return 1.0
-    n_terms -= embedding_width(n_terms, lambda: _column_shares(X, weights))
-    factor = float(_PHRASE / np.clip(n_terms, _PHRASE, _DOCUMENT)) ** 4
+    factor = (_PHRASE / n_terms) ** 4
     # Longer rows, such as raw counts, weaken the penalty by themselves.
     return min(factor * max(typical_length(X, weights), 1) ** 2, 1) if factor < 1 else factor
+
+
+def brevity(X: Matrix, weights: Array) -> float:
+    """Return 1 for phrases, falling to 0 for documents and for rows that are no bags of terms."""
+    return math.log(_DOCUMENT / (_n_terms(X, weights) or _DOCUMENT), _DOCUMENT / _PHRASE)
+
+
+def _n_terms(X: Matrix, weights: Array) -> float | None:
+    """Return the mean number of a row's terms, from a phrase's to a document's, or else None."""
+    counts = X.count_nonzero(axis=1) if sp.issparse(X) else np.count_nonzero(X, axis=1)
+    n_terms = np.average(counts, weights=weights)
+    if n_terms > _DENSE * X.shape[1]:
+        return None
+    n_terms -= embedding_width(n_terms, lambda: _column_shares(X, weights))
+    return float(np.clip(n_terms, _PHRASE, _DOCUMENT))
 
 
 def _column_shares(X: Matrix, weights: Array) -> Array:

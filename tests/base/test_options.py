@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
 import sklearn_mtl
-from sklearn_mtl import HierarchicalSVC, Hierarchy, OrthogonalTransferClassifier
+from sklearn_mtl import HierarchicalSVC, Hierarchy, OrthogonalTransferClassifier, TopDownClassifier
 from sklearn_mtl._base import BaseClassifier, Options
 
 PUBLIC = [getattr(sklearn_mtl, name) for name in sklearn_mtl.__all__]
@@ -58,3 +58,12 @@ def test_two_hooks_make_a_classifier():
     model = Centroids().fit(X, np.array(["a", "b", "c"])[NUMBERS])
     assert model.predict_top_k([[0, 1, 2]], 2)[0].tolist() == [["c", "b"]]
     assert Centroids().fit(X, NUMBERS > 0).decision_function(X).shape == (24,)
+
+
+@pytest.mark.parametrize(
+    ("n_terms", "is_learned", "alpha"), [(5, True, 1), (5, False, 0.5), (200, True, 0.2)]
+)
+def test_top_down_penalises_phrases_more_than_documents(n_terms, is_learned, alpha):
+    X = np.kron(np.eye(6), np.ones(n_terms)) / np.sqrt(n_terms)
+    hierarchy = None if is_learned else Hierarchy([(9, leaf) for leaf in range(6)])
+    assert TopDownClassifier(hierarchy).fit(X, np.arange(6) // 2).alpha_ == pytest.approx(alpha)
