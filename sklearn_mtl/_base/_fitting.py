@@ -76,7 +76,7 @@ class BaseClassifier(CallbackSupportMixin, Predictor, ResumableEstimator):
     def _check_parameters(self) -> None:
         self._options().check()
 
-    def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
+    def _automatic(self, X: Matrix, labels: Labels, weights: Array) -> tuple[float, float]:
         """Return what "auto" means for ``alpha`` and for ``intercept_scaling``."""
         return plain_alpha(X, weights, self._options().loss), 1.0
 
@@ -138,7 +138,9 @@ class BaseClassifier(CallbackSupportMixin, Predictor, ResumableEstimator):
         options = self._options()
         weights = row_weights(labels, sample_weight, options.class_weight)
         # A given alpha is in the units of X, as liblinear's is.
-        alpha, constant = self._automatic(X, weights) if options.alpha == "auto" else (1.0, 1.0)
+        alpha, constant = (
+            self._automatic(X, labels, weights) if options.alpha == "auto" else (1.0, 1.0)
+        )
         constant = resolve(options.intercept_scaling, constant) * options.fit_intercept
         return Training(
             X=X,

@@ -16,7 +16,7 @@ from .._base import (
     by_feature,
     in_units,
 )
-from .._data import encode_external_labels, resolve_external
+from .._data import Labels, encode_external_labels, resolve_external
 from .._runtime import Array, Matrix, MatrixLike, Seed
 from ._calibration import (
     NO_LINK,
@@ -139,7 +139,7 @@ class AdaptiveTransferClassifier(ProportionsMixin, ExternalCorpusMixin, LinearMi
     def feature_importances_(self) -> Array:
         return abs(self.feature_coef_).sum(axis=0)
 
-    def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
+    def _automatic(self, X: Matrix, labels: Labels, weights: Array) -> tuple[float, float]:
         return in_units(X, weights, 0.05 if self.loss == "log_loss" else 1.0, 1.0)
 
     def _train(self, training: Training, **data: Any) -> None:

@@ -171,7 +171,7 @@ class TaxonomyClassifier(ProportionsMixin, ExternalCorpusMixin, HierarchyMixin):
     def _options(self, **fixed: Any) -> Options:
         return super()._options(tol=ROUGH_TOL, intercept_scaling="auto", **fixed)
 
-    def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
+    def _automatic(self, X: Matrix, labels: Labels, weights: Array) -> tuple[float, float]:
         length = typical_length(X, weights)
         return 0.03 * length**2, length
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..._base import CoefMixin, HierarchyMixin, Training
-from ..._data import Hierarchy
+from ..._data import Hierarchy, Labels
 from ..._runtime import (
     Array,
     Matrix,
@@ -111,8 +111,8 @@ class HierCostClassifier(HierarchyMixin, CoefMixin):
             raise ValueError(f"base must be at least 1; got {self.base}.")
         check_flag("imbalance", self.imbalance)
 
-    def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
-        alpha, constant = super()._automatic(X, weights)
+    def _automatic(self, X: Matrix, labels: Labels, weights: Array) -> tuple[float, float]:
+        alpha, constant = super()._automatic(X, labels, weights)
         return 10 * alpha, constant
 
     def _learn_weights(self, training: Training, **data: Any) -> Sparse:

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.sparse.linalg import spsolve_triangular
 
 from ..._base import Training
-from ..._data import Hierarchy
+from ..._data import Hierarchy, Labels
 from ..._runtime import Array, Matrix, MatrixLike, Seed, check_share
 from .._top_down import make_tree
 from ._ascent import Contests
@@ -101,7 +101,7 @@ class OrthogonalTransferClassifier(StructuredClassifier):
         super()._check_parameters()
         check_share("orthogonality", self.orthogonality, allow_zero=True, allow_one=False)
 
-    def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
+    def _automatic(self, X: Matrix, labels: Labels, weights: Array) -> tuple[float, float]:
         return 0.01, 1.0
 
     def _train(self, training: Training, **data: Any) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._base import Training, brevity, in_units
-from ..._data import Hierarchy
+from ..._data import Hierarchy, Labels
 from ..._runtime import (
     Array,
     Matrix,
@@ -67,10 +67,10 @@ class TopDownClassifier(TopDownPredictor):
         Enables `predict_orphans`. The share of a node's held-out rows that are flagged there, such
         as 0.05. Only for "per_parent".
     alpha : float or "auto", default="auto"
-        Strength of the penalty. "auto" is 0.003 for the logistic loss. For the others it rises from
-        0.2 for rows of 100 terms to 0.5 for rows of 10, or to 1 with a learned tree. That is times
-        the square of the rows' mean length, and times the mean weight if that is below 1. Rows that
-        all sum to 1 are first given unit length, and ``coef_`` is then for such rows.
+        Strength of the penalty. "auto" is 0.003 for the logistic loss, and else 0.2. With one label
+        a row, that rises as rows shrink from 100 terms to 10: to 0.5, or to 1 with a learned tree.
+        It is times the square of the rows' mean length, and times the mean weight if that is below
+        1. Rows that all sum to 1 are first given unit length, and ``coef_`` is then for such rows.
     loss : {"squared_hinge", "log_loss", "hinge", "squared_error"}, default="squared_hinge"
         Only "log_loss" gives `predict_proba`.
     tol : float, default=0.1
@@ -184,11 +184,12 @@ class TopDownClassifier(TopDownPredictor):
         if self.strategy != "per_parent" and (self.feature_selection or self.orphan_rate):
             raise ValueError("feature_selection and orphan_rate need strategy='per_parent'.")
 
-    def _automatic(self, X: Matrix, weights: Array) -> tuple[float, float]:
+    def _automatic(self, X: Matrix, labels: Labels, weights: Array) -> tuple[float, float]:
         if self.loss == "log_loss":
             return in_units(X, weights, 0.003, 0.5)
         # The few terms of a phrase are soon overfitted, and sooner at a learned tree's wide forks.
-        for_phrases = 5.0 if self.hierarchy is None else 2.5
+        # But a stronger penalty leaves fewer labels above the threshold of a set.
+        for_phrases = 1.0 if labels.indicator_format else 5.0 if self.hierarchy is None else 2.5
         return in_units(X, weights, 0.2 * for_phrases ** brevity(X, weights), 0.5)
 
     def _train(self, training: Training, **data: Any) -> None:
