@@ -129,10 +129,10 @@ def test_evidence_of_ancestors_and_voters_equals_plain_products(data):
 @given(st.integers(0, 99), st.sampled_from([1, 7, 300]), st.booleans())
 def test_a_look_up_that_bounds_common_features_is_exact(seed, k, is_signed):
     random = np.random.default_rng(seed)
-    X = random.random((400, 60)) * (random.random((400, 60)) < 0.05)
-    X[:, :6] = 0.1 * (random.random((400, 6)) - is_signed / 2) * (random.random((400, 6)) < 0.7)
+    X = random.random((2000, 60)) * (random.random((2000, 60)) < 0.05)
+    X[:, :6] = 0.1 * (random.random((2000, 6)) - is_signed / 2) * (random.random((2000, 6)) < 0.7)
     search = TanimotoNeighbors(k).fit(sp.csr_array(X[12:]))
-    assert (search._references._postings.slots >= 0).any()
+    assert search._references._postings.common is not None
     dots, norms = X[:12] @ X[12:].T, np.square(X).sum(axis=1)
     expected = 1 - dots / np.maximum(norms[:12, None] + norms[12:] - dots, 1e-300)
     distances, rows = search.kneighbors(sp.csr_array(X[:12]))
