@@ -110,7 +110,7 @@ class Examples:
             if (n_held_out := n_held_out + len(test)) >= _ENOUGH_HELD_OUT * 2 / 3:
                 return
 
-    @property
+    @cached_property
     def has_unused_terms(self) -> bool:
         """Whether a new text can keep terms that no row has, and so look as strange as it is."""
         X = self.documents.terms

@@ -16,8 +16,9 @@ A `Draft`, which was fitted to be tried on a few held-out rows, is not wasted: a
 of those rows has missed only a few negatives, and keeps its weights.
 """
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -33,12 +34,12 @@ from .._engine import (
     Tasks,
     join_rows,
     make_local_design,
+    running,
     single_precision,
     solve,
 )
 from .._flat import STLClassifier
-from .._runtime import Array, Rows, Sparse, kernel, kernel_arrays, run_jobs, serial_blas, squared
-from .._saving import resume
+from .._runtime import Array, Rows, Sparse, kernel, kernel_arrays, run_jobs, squared
 
 # Chosen on validation data; the optimum is broad.
 #: The rows that a block draws, and how many more for each of its own: hard ones, and any.
@@ -83,24 +84,24 @@ class ShortlistedClassifier(STLClassifier):
         order = np.lexsort([-tiers] if kinship is None else [kinship, -tiers])
         order, kept = order[is_due[order]], np.flatnonzero(~is_due)
         blocks = [order[first : first + WIDE] for first in range(0, len(order), WIDE)]
-        # Neither the blocks nor their seeds depend on n_jobs, so neither does the result.
-        seeds = training.random_state.randint(2**31 - 1, size=len(blocks))
         common = sampler, tasks, training.constant, training.options.settings
 
-        def run(numbers: Sequence[int]) -> Generator[Solution]:
-            jobs = (delayed(_solve_block)(*common, blocks[n], seeds[n]) for n in numbers)
+        def run(numbers: Sequence[int], seeds: Array, _: object) -> Generator[Solution]:
+            pairs = zip(numbers, seeds, strict=True)
+            jobs = (delayed(_solve_block)(*common, blocks[n], seed) for n, seed in pairs)
             return run_jobs(jobs, self.n_jobs, common)
 
-        def weights() -> Iterator[Sparse]:
+        def weights(solutions: Iterable[tuple[int, Solution]]) -> Iterator[Sparse]:
             if len(kept):
                 yield _weights_of(draft.model, kept)
-            arriving = resume(run, range(len(blocks)), Solution, (common, blocks, seeds))
-            for block in training.log.track(TARGET, arriving, len(blocks)):
+            for _, block in solutions:
                 training.log.record(block.n_iter, block.gaps.max())
                 yield block.weights
 
-        with serial_blas():
-            return join_rows(weights(), np.concatenate([kept, order]))
+        numbers, inputs = range(len(blocks)), (common, blocks)
+        track = partial(training.log.track, TARGET)
+        with running(run, numbers, Solution, inputs, training.random_state, track) as solutions:
+            return join_rows(weights(solutions), np.concatenate([kept, order]))
 
 
 @dataclass(frozen=True, eq=False)

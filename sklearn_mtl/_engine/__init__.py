@@ -3,7 +3,7 @@
 An estimator puts its rows in a `Design`, describes its `Tasks`, and calls `solve`.
 """
 
-from ._batch import check_costs, solve
+from ._batch import check_costs, running, solve
 from ._block import (
     NARROW,
     NARROW_ENTRIES,

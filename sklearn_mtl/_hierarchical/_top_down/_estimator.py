@@ -187,9 +187,10 @@ class TopDownClassifier(TopDownPredictor):
     def _automatic(self, X: Matrix, labels: Labels, weights: Array) -> tuple[float, float]:
         if self.loss == "log_loss":
             return in_units(X, weights, 0.003, 0.5)
+        if labels.indicator_format is not None:  # A stronger penalty would leave sets too small.
+            return in_units(X, weights, 0.2, 0.5)
         # The few terms of a phrase are soon overfitted, and sooner at a learned tree's wide forks.
-        # But a stronger penalty leaves fewer labels above the threshold of a set.
-        for_phrases = 1.0 if labels.indicator_format else 5.0 if self.hierarchy is None else 2.5
+        for_phrases = 5.0 if self.hierarchy is None else 2.5
         return in_units(X, weights, 0.2 * for_phrases ** brevity(X, weights), 0.5)
 
     def _train(self, training: Training, **data: Any) -> None:

@@ -6,6 +6,7 @@ and each of its edges a *branch*, which has a linear model. Chains of only child
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -36,7 +37,7 @@ class Tree:
         """The parent node of each branch."""
         return np.repeat(self.forks, np.diff(self.starts))
 
-    @property
+    @cached_property
     def is_flat(self) -> bool:
         """Whether the branches are the classes, in order."""
         return np.array_equal(~self.targets, np.arange(len(self.class_nodes)))
